@@ -1,0 +1,162 @@
+// Package fault defines the Fault, a cluster-scoped object that makes something fail for as long as it exists.
+// kubectl apply is therefore a complete client, and deleting a Fault undoes it where that is possible.
+//
+// +groupName=sawhorse.test
+// +versionName=v1alpha1
+// +kubebuilder:object:generate=true
+package fault
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Fault makes something fail for as long as it exists.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster
+// +kubebuilder:subresource:status
+type Fault struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec Spec `json:"spec"`
+	// +optional
+	Status Status `json:"status,omitzero"`
+}
+
+// Spec says what fails, where, and how often.
+type Spec struct {
+	Type Type `json:"type"`
+	// Target narrows the fault. Without one it applies everywhere.
+	// +optional
+	Target Target `json:"target,omitzero"`
+
+	// Count is the most nodes, instances or calls that the fault ever hits. Unset, there is no limit.
+	Count int32 `json:"count,omitempty"`
+	// Duration lifts the fault this long after its creation.
+	// +optional
+	Duration metav1.Duration `json:"duration,omitzero"`
+	// Percent is the probability with which each candidate is hit. Unset, all are.
+	Percent int32 `json:"percent,omitempty"`
+	// Seed makes the choices of Count and Percent repeatable.
+	Seed int64 `json:"seed,omitempty"`
+
+	// Condition is what NodeCondition and Flapping set.
+	// +optional
+	Condition Condition `json:"condition,omitzero"`
+	// ClearedByReboot lets a reboot cure a kubelet fault on that node.
+	ClearedByReboot bool `json:"clearedByReboot,omitempty"`
+	// Period is how long each phase of Flapping lasts.
+	// +optional
+	Period metav1.Duration `json:"period,omitzero"`
+	// Delay is how long RegistersLate, APILatency and SlowShutdown take.
+	// +optional
+	Delay metav1.Duration `json:"delay,omitzero"`
+	// Taint is a further taint with which KeepsStartupTaint registers a Node.
+	Taint *corev1.Taint `json:"taint,omitempty"`
+	// Resource is what MissingResource withholds.
+	Resource corev1.ResourceName `json:"resource,omitempty"`
+	// Methods are the calls that APIError and APILatency affect.
+	Methods []Method `json:"methods,omitempty"`
+	// Offerings are those that InsufficientCapacity refuses. Unset, all are.
+	// +optional
+	Offerings Offerings `json:"offerings,omitzero"`
+	// Remembered makes the provider report a refused offering as unavailable for a while.
+	Remembered bool `json:"remembered,omitempty"`
+	// Reason is the provider's reason for Drifts, and for an APIError of Create.
+	Reason string `json:"reason,omitempty"`
+	// Reboot is the manner in which RebootFails.
+	Reboot RebootFailure `json:"reboot,omitempty"`
+}
+
+// Target selects nodes, and the instances and NodeClaims behind them. Every field that is set must match.
+type Target struct {
+	Nodes    []string              `json:"nodes,omitempty"`
+	NodePool string                `json:"nodePool,omitempty"`
+	Selector *metav1.LabelSelector `json:"selector,omitempty"`
+}
+
+// Condition is a condition of a Node.
+type Condition struct {
+	Type   corev1.NodeConditionType `json:"type"`
+	Status corev1.ConditionStatus   `json:"status"`
+	Reason string                   `json:"reason,omitempty"`
+}
+
+// Offerings selects what a cloud sells. Every field that is set must match.
+type Offerings struct {
+	InstanceTypes []string `json:"instanceTypes,omitempty"`
+	Zones         []string `json:"zones,omitempty"`
+	CapacityTypes []string `json:"capacityTypes,omitempty"`
+}
+
+// Method is a call that Karpenter makes to its cloud provider.
+type Method string
+
+// The methods that can fail.
+const (
+	Create           Method = "Create"
+	Delete           Method = "Delete"
+	Get              Method = "Get"
+	List             Method = "List"
+	Reboot           Method = "Reboot"
+	IsDrifted        Method = "IsDrifted"
+	GetInstanceTypes Method = "GetInstanceTypes"
+)
+
+// RebootFailure is a manner in which a reboot fails.
+type RebootFailure string
+
+// The manners in which a reboot fails. One that fails for a while is an APIError of Reboot.
+const (
+	// RebootRefused is a refusal for good, and the default.
+	RebootRefused RebootFailure = "Refused"
+	// RebootNotImplemented is the answer of a provider that cannot reboot.
+	RebootNotImplemented RebootFailure = "NotImplemented"
+	// RebootHangs is an accepted reboot from which the node does not return.
+	RebootHangs RebootFailure = "Hangs"
+)
+
+// Status says where and when a fault took hold.
+type Status struct {
+	Phase Phase `json:"phase,omitempty"`
+	// Message explains the phase, such as that the target matches nothing.
+	Message string `json:"message,omitempty"`
+	// HitCount counts all hits, also those of calls that Hits no longer lists.
+	HitCount int32 `json:"hitCount,omitempty"`
+	Hits     []Hit `json:"hits,omitempty"`
+}
+
+// Phase is the stage of a fault's life.
+type Phase string
+
+// The phases of a fault. One that has none is not yet in force.
+const (
+	// Armed is in force, and has hit nothing so far.
+	Armed Phase = "Armed"
+	// Active has taken hold.
+	Active Phase = "Active"
+	// Expired has outlived its duration and is undone.
+	Expired Phase = "Expired"
+)
+
+// Hit is one place where a fault took hold.
+type Hit struct {
+	At        metav1.Time `json:"at"`
+	Node      string      `json:"node,omitempty"`
+	NodeClaim string      `json:"nodeClaim,omitempty"`
+	// Instance is a provider ID.
+	Instance string `json:"instance,omitempty"`
+	Method   Method `json:"method,omitempty"`
+}
+
+// FaultList is a list of Faults.
+//
+// +kubebuilder:object:root=true
+type FaultList struct { //nolint:revive // Kubernetes names a list after its kind
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Fault `json:"items"`
+}

@@ -1,0 +1,66 @@
+package fault
+
+// Type says what goes wrong.
+type Type string
+
+// Faults of a node's kubelet. They act on Nodes that exist.
+const (
+	// NotReady makes the kubelet report Ready=False.
+	NotReady Type = "NotReady"
+	// Silent stops the kubelet's heartbeats, so that Kubernetes' own node controller sets Ready=Unknown.
+	Silent Type = "Silent"
+	// DiskPressure makes the kubelet report DiskPressure=True.
+	DiskPressure Type = "DiskPressure"
+	// MemoryPressure makes the kubelet report MemoryPressure=True.
+	MemoryPressure Type = "MemoryPressure"
+	// NodeCondition sets Spec.Condition on the Node.
+	NodeCondition Type = "NodeCondition"
+	// Flapping sets and clears Spec.Condition (Ready=False by default), each for Spec.Period.
+	Flapping Type = "Flapping"
+)
+
+// Faults of a booting instance. They act on instances that have not yet passed that step.
+const (
+	// NeverRegisters keeps a running instance from creating its Node.
+	NeverRegisters Type = "NeverRegisters"
+	// RegistersLate creates the Node Spec.Delay after the launch.
+	RegistersLate Type = "RegistersLate"
+	// NeverReady registers a Node that stays Ready=False.
+	NeverReady Type = "NeverReady"
+	// KeepsStartupTaint leaves the NodeClaim's startup taints, and Spec.Taint if set, on the Node.
+	KeepsStartupTaint Type = "KeepsStartupTaint"
+	// MissingResource leaves the extended resource Spec.Resource out of the Node's status.
+	MissingResource Type = "MissingResource"
+)
+
+// Faults of the cloud's API. They act on the provider's calls.
+const (
+	// InsufficientCapacity refuses launches of Spec.Offerings.
+	InsufficientCapacity Type = "InsufficientCapacity"
+	// APIError makes Spec.Methods fail.
+	APIError Type = "APIError"
+	// APILatency makes Spec.Methods answer Spec.Delay after they have taken effect.
+	APILatency Type = "APILatency"
+	// LostCreateReply makes Create launch the instance and then report an error.
+	LostCreateReply Type = "LostCreateReply"
+	// ListOmits leaves instances out of List's answer.
+	ListOmits Type = "ListOmits"
+)
+
+// Faults of an instance.
+const (
+	// Vanishes destroys an instance behind the cluster's back. Its Node stays and falls silent.
+	Vanishes Type = "Vanishes"
+	// SlowShutdown makes an instance take Spec.Delay to shut down.
+	SlowShutdown Type = "SlowShutdown"
+	// Drifts makes the provider report an instance as drifted, for Spec.Reason.
+	Drifts Type = "Drifts"
+	// Interrupted announces that the cloud will reclaim an instance, upon which the provider deletes its NodeClaim.
+	Interrupted Type = "Interrupted"
+	// Orphan launches instances that have no NodeClaim.
+	Orphan Type = "Orphan"
+	// RebootFails makes reboots fail in the manner Spec.Reboot.
+	RebootFails Type = "RebootFails"
+	// StuckVolume keeps the volumes of an instance from detaching.
+	StuckVolume Type = "StuckVolume"
+)

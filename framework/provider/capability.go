@@ -1,0 +1,102 @@
+package provider
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
+)
+
+// Capability is something that a spec needs and a provider may lack.
+type Capability string
+
+// Capabilities that a provider declares in Supports.
+const (
+	Spot  Capability = "spot"
+	Arm64 Capability = "arm64"
+	// CollectsOrphans is a provider that removes instances that have no NodeClaim.
+	CollectsOrphans Capability = "collects-orphans"
+)
+
+// Capabilities that follow from a provider's other fields.
+const (
+	FindsInstances   Capability = "finds-instances"
+	LogsCalls        Capability = "logs-calls"
+	Restarts         Capability = "restarts"
+	Metrics          Capability = "metrics"
+	NamedSizes       Capability = "sizes"
+	ThreeZones       Capability = "three-zones"
+	ExtendedResource Capability = "extended-resource"
+	OwnLabel         Capability = "own-label"
+	ZoneAlias        Capability = "zone-alias"
+	Volumes          Capability = "volumes"
+	ReadinessTTL     Capability = "readiness-ttl"
+	Reservations     Capability = "reservations"
+	Drift            Capability = "drift"
+	SkipsTaintSync   Capability = "skips-taint-sync"
+	BreaksNodeClass  Capability = "breaks-nodeclass"
+	// RepairsOwnCondition is a replacement policy for a condition that no kubelet sets, and Reboots a reboot policy.
+	RepairsOwnCondition Capability = "repairs-own-condition"
+	Reboots             Capability = "reboots"
+)
+
+// Injects is the capability to inject a type of fault.
+func Injects(t fault.Type) Capability { return Capability("injects:" + t) }
+
+// Repairs is the capability to replace nodes that have a condition.
+func Repairs(condition corev1.NodeConditionType, status corev1.ConditionStatus) Capability {
+	return Capability(fmt.Sprintf("repairs:%s=%s", condition, status))
+}
+
+// Lacks returns those of needs that the provider cannot meet.
+func (p Provider) Lacks(needs ...Capability) []Capability {
+	_, ownCondition := p.OwnRepair(false)
+	_, reboots := p.OwnRepair(true)
+	has := map[Capability]bool{
+		FindsInstances:      p.Instances != nil,
+		LogsCalls:           p.Calls != nil,
+		Restarts:            p.Controller != nil,
+		Metrics:             p.Controller != nil,
+		NamedSizes:          p.Sizes.Small != "" && p.Sizes.Medium != "" && p.Sizes.Large != "",
+		ThreeZones:          len(p.Zones) >= 3,
+		ExtendedResource:    p.Details.ExtendedResource != "",
+		OwnLabel:            p.Details.Label.Key != "",
+		ZoneAlias:           p.Details.ZoneAlias != "",
+		Volumes:             p.Details.CSIDriver != "",
+		ReadinessTTL:        p.Details.ReadinessTTLAnnotation != "",
+		Reservations:        p.Details.Reserve != nil,
+		Drift:               p.Details.DriftNodeClass != nil,
+		SkipsTaintSync:      p.Details.SkipTaintSync != nil,
+		BreaksNodeClass:     p.Details.BreakNodeClass != nil,
+		RepairsOwnCondition: ownCondition,
+		Reboots:             reboots,
+	}
+	for _, declared := range p.Supports {
+		has[declared] = true
+	}
+	for _, t := range p.Faults {
+		has[Injects(t)] = true
+	}
+	for _, policy := range p.Repairs {
+		if !policy.Reboot {
+			has[Repairs(policy.Condition, policy.Status)] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(needs), func(need Capability) bool { return has[need] })
+}
+
+// OwnRepair returns the first policy that reboots, or replaces, nodes for a condition of the provider's own.
+func (p Provider) OwnRepair(reboot bool) (RepairPolicy, bool) {
+	taken := []corev1.NodeConditionType{
+		corev1.NodeReady, corev1.NodeDiskPressure, corev1.NodeMemoryPressure, corev1.NodePIDPressure,
+		corev1.NodeNetworkUnavailable, p.Details.ReadinessTTLCondition,
+	}
+	for _, policy := range p.Repairs {
+		if policy.Reboot == reboot && !slices.Contains(taken, policy.Condition) {
+			return policy, true
+		}
+	}
+	return RepairPolicy{}, false
+}

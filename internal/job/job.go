@@ -1,0 +1,42 @@
+// Package job is what the runner and a worker say to each other. A worker is a process that runs one spec.
+//
+// The runner writes the Job to Dir/job.json and starts the worker with that path as its argument. The worker
+// writes a report.Spec to Dir/result.json, and exits with 0 whatever the verdict. On SIGINT it fails the spec,
+// saves the history, and ends without cleaning up.
+package job
+
+import "github.com/karpenter-sawhorse/sawhorse/framework/provider"
+
+// The files in a spec's directory.
+const (
+	JobFile     = "job.json"
+	ResultFile  = "result.json"
+	HistoryFile = "history.jsonl"
+	// SpecLog is the worker's output. ControllerLog and CloudLog are the parts of those logs written during the spec.
+	SpecLog       = "spec.log"
+	ControllerLog = "controller.log"
+	CloudLog      = "cloud.log"
+)
+
+// Job asks for one spec to be run.
+type Job struct {
+	// Key is the spec's framework.Spec.Key.
+	Key string `json:"key"`
+	// Run labels all that the run makes.
+	Run string `json:"run"`
+	// Seed decides names and the choices of faults.
+	Seed int64 `json:"seed"`
+	// Dir is the spec's directory among the artifacts.
+	Dir        string `json:"dir"`
+	Kubeconfig string `json:"kubeconfig"`
+	// Control is the socket of the cluster's control API, for control.NewClient.
+	Control string `json:"control"`
+	// ControllerLog is the whole log of the controller, which holds the provider's calls.
+	ControllerLog string `json:"controllerLog"`
+	// RealTime is set when the clock does not skip.
+	RealTime bool `json:"realTime"`
+	// Settings are what the controller is running with.
+	Settings provider.Settings `json:"settings"`
+	// KeepFailed leaves the objects of a failed spec as they are.
+	KeepFailed bool `json:"keepFailed"`
+}

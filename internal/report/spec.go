@@ -1,0 +1,55 @@
+package report
+
+import "time"
+
+// State is how a spec ended.
+type State string
+
+// The states of a spec.
+const (
+	Passed   State = "passed"
+	Failed   State = "failed"
+	Skipped  State = "skipped"
+	KnownBug State = "known-bug"
+)
+
+// Spec is the result of one spec.
+type Spec struct {
+	ID      string `json:"id"`
+	Variant string `json:"variant"`
+	Suite   string `json:"suite"`
+	Name    string `json:"name"`
+	State   State  `json:"state"`
+	// Reason says why it did not pass: the failed assertion, the missing capability or the bug.
+	Reason         string  `json:"reason"`
+	WallSeconds    float64 `json:"wallSeconds"`
+	ClusterSeconds float64 `json:"clusterSeconds"`
+
+	// Started is in cluster time.
+	Started time.Time `json:"started,omitzero"`
+	// Dir holds its history and logs. It is relative to the artifacts directory, with slashes.
+	Dir     string   `json:"dir,omitempty"`
+	Failure *Failure `json:"failure,omitempty"`
+	// BugReport is the address of a known bug's report. SeemsFixed is set when the spec of a known bug passed.
+	BugReport  string `json:"bugReport,omitempty"`
+	SeemsFixed bool   `json:"seemsFixed,omitempty"`
+	// NotJudged gives the reason for each invariant that was not judged.
+	NotJudged map[string]string `json:"notJudged,omitempty"`
+	// Notes are measurements and warnings.
+	Notes []string `json:"notes,omitempty"`
+	// LeftOver is set when clean-up failed, so that the cluster is unfit for another spec.
+	LeftOver bool `json:"leftOver,omitempty"`
+}
+
+// Failure is the evidence for a failed assertion.
+type Failure struct {
+	// At is in cluster time.
+	At time.Time `json:"at,omitzero"`
+	// Step is what the spec was doing, and Location its file and line.
+	Step     string `json:"step,omitempty"`
+	Location string `json:"location,omitempty"`
+	// Evidence is text: the last state of nodes, pods and faults, and Karpenter's latest events.
+	Evidence string `json:"evidence,omitempty"`
+	// Rerun is the command that runs the spec alone.
+	Rerun string `json:"rerun,omitempty"`
+}

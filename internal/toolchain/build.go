@@ -1,0 +1,124 @@
+package toolchain
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+// Build is one call of go build.
+type Build struct {
+	// What names the result in progress lines, such as "the control plane".
+	What string
+	// Dir is a directory of the module to build in.
+	Dir string
+	// Output is a file, or a directory with a trailing slash.
+	Output   string
+	Packages []string
+	// Flags are further flags of the go command, such as -modfile.
+	Flags []string
+	// LinkFlags are further flags of the linker.
+	LinkFlags string
+	// Env is further settings, such as GOOS.
+	Env []string
+}
+
+const (
+	quietFor      = 5 * time.Second // a build that only checks the cache says nothing
+	progressEvery = 20 * time.Second
+)
+
+// Build compiles, and tells progress how far it is if that takes more than a few seconds.
+func (t Toolchain) Build(ctx context.Context, build Build, progress io.Writer) error {
+	args := append([]string{"build", "-v", "-o", build.Output, "-ldflags=-s -w " + build.LinkFlags}, build.Flags...)
+	cmd := t.Go(ctx, build.Dir, append(args, build.Packages...)...)
+	cmd.Env = append(cmd.Env, build.Env...)
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // lets go stop its compilers
+	stderr, err := cmd.StderrPipe()
+	if err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return fmt.Errorf("compiling %s: %w", build.What, err)
+	}
+
+	var done tally
+	reporting, stopReporting := context.WithCancel(ctx)
+	reported := make(chan struct{})
+	go func() {
+		defer close(reported)
+		t.report(reporting, build, &done, progress)
+	}()
+	complaints := done.read(stderr)
+	err = cmd.Wait()
+	stopReporting()
+	<-reported
+
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case err == nil:
+		return nil
+	case strings.Contains(complaints, "skipclock.go"):
+		return fmt.Errorf("the clock does not fit this Go release; %s:\n%s", remedy, complaints)
+	default:
+		return fmt.Errorf("compiling %s: %w:\n%s", build.What, err, complaints)
+	}
+}
+
+// tally counts what go build -v has said so far.
+type tally struct{ modules, packages atomic.Int64 }
+
+// read counts progress lines and returns the others.
+func (t *tally) read(output io.Reader) string {
+	var complaints strings.Builder
+	for lines := bufio.NewScanner(output); lines.Scan(); {
+		switch line := lines.Text(); {
+		case strings.HasPrefix(line, "go: downloading "):
+			t.modules.Add(1)
+		case !strings.ContainsAny(line, " \t"):
+			t.packages.Add(1)
+		default:
+			complaints.WriteString(line + "\n")
+		}
+	}
+	return complaints.String()
+}
+
+func (t Toolchain) report(ctx context.Context, build Build, done *tally, progress io.Writer) {
+	began, total := time.Now(), int64(0)
+	for wait := quietFor; ; wait = progressEvery {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait):
+		}
+		if total == 0 && done.packages.Load() > 0 {
+			total = done.packages.Load() + t.countStale(ctx, build)
+		}
+		compiled, state := done.packages.Load(), "reading the sources"
+		switch {
+		case ctx.Err() != nil:
+			return
+		case compiled > 0:
+			state = fmt.Sprintf("%d of about %d packages", compiled, max(total, compiled))
+		case done.modules.Load() > 0:
+			state = fmt.Sprintf("%d modules fetched", done.modules.Load())
+		}
+		_, _ = fmt.Fprintf(progress, "Compiling %s: %s, %s so far\n", build.What, state, time.Since(began).Round(time.Second))
+	}
+}
+
+// countStale counts the packages that are not in the build cache. It only feeds a progress line, so an error counts as none.
+func (t Toolchain) countStale(ctx context.Context, build Build) int64 {
+	args := append([]string{"list", "-deps", "-f", "{{if .Stale}}x{{end}}"}, build.Flags...)
+	cmd := t.Go(ctx, build.Dir, append(args, build.Packages...)...)
+	cmd.Env = append(cmd.Env, build.Env...)
+	out, _ := cmd.Output()
+	return int64(strings.Count(string(out), "x"))
+}
