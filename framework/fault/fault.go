@@ -16,16 +16,37 @@ import (
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster
 // +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Type",type=string,JSONPath=".spec.type"
+// +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=".status.phase"
+// +kubebuilder:printcolumn:name="Hits",type=integer,JSONPath=".status.hitCount"
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=".metadata.creationTimestamp"
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=".status.message"
 type Fault struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="a Fault cannot be edited: delete it and create another"
 	Spec Spec `json:"spec"`
 	// +optional
 	Status Status `json:"status,omitzero"`
 }
 
 // Spec says what fails, where, and how often.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.condition) || self.type != 'NodeCondition'",message="NodeCondition needs a condition, with a type and a status"
+// +kubebuilder:validation:XValidation:rule="!has(self.condition) || self.type in ['NodeCondition', 'Flapping']",message="condition applies only to NodeCondition and Flapping: remove it"
+// +kubebuilder:validation:XValidation:rule="!has(self.clearedByReboot) || self.type in ['NotReady', 'Silent', 'DiskPressure', 'MemoryPressure', 'NodeCondition', 'Flapping']",message="clearedByReboot applies only to NotReady, Silent, DiskPressure, MemoryPressure, NodeCondition and Flapping: remove it"
+// +kubebuilder:validation:XValidation:rule="has(self.period) == (self.type in ['Flapping'])",message="period must be set for Flapping, and for no other type"
+// +kubebuilder:validation:XValidation:rule="has(self.delay) == (self.type in ['RegistersLate', 'APILatency', 'SlowShutdown'])",message="delay must be set for RegistersLate, APILatency and SlowShutdown, and for no other type"
+// +kubebuilder:validation:XValidation:rule="!has(self.taint) || self.type in ['KeepsStartupTaint']",message="taint applies only to KeepsStartupTaint: remove it"
+// +kubebuilder:validation:XValidation:rule="has(self.resource) == (self.type in ['MissingResource'])",message="resource must be set for MissingResource, and for no other type"
+// +kubebuilder:validation:XValidation:rule="has(self.methods) == (self.type in ['APIError', 'APILatency'])",message="methods must be set for APIError and APILatency, and for no other type"
+// +kubebuilder:validation:XValidation:rule="!has(self.offerings) || self.type in ['InsufficientCapacity']",message="offerings applies only to InsufficientCapacity: remove it"
+// +kubebuilder:validation:XValidation:rule="!has(self.remembered) || self.type in ['InsufficientCapacity']",message="remembered applies only to InsufficientCapacity: remove it"
+// +kubebuilder:validation:XValidation:rule="!has(self.reason) || self.type in ['Drifts', 'APIError']",message="reason applies only to Drifts and APIError: remove it"
+// +kubebuilder:validation:XValidation:rule="!has(self.reboot) || self.type in ['RebootFails']",message="reboot applies only to RebootFails: remove it"
+// +kubebuilder:validation:XValidation:rule="self.type != 'Orphan' || !(has(self.percent) || has(self.target) && has(self.target.nodes))",message="Orphan launches count new instances, so it takes neither percent nor target.nodes"
+// +kubebuilder:validation:XValidation:rule="self.type != 'Orphan' || !has(self.count) || self.count <= 1000",message="Orphan launches at most 1000 instances"
 type Spec struct {
 	Type Type `json:"type"`
 	// Target narrows the fault. Without one it applies everywhere.
@@ -33,11 +54,17 @@ type Spec struct {
 	Target Target `json:"target,omitzero"`
 
 	// Count is the most nodes, instances or calls that the fault ever hits. Unset, there is no limit.
+	// +kubebuilder:validation:Minimum=1
 	Count int32 `json:"count,omitempty"`
 	// Duration lifts the fault this long after its creation.
 	// +optional
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1ms')",message="must be a duration of at least 1ms, such as 90s or 1h30m"
 	Duration metav1.Duration `json:"duration,omitzero"`
 	// Percent is the probability with which each candidate is hit. Unset, all are.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=100
 	Percent int32 `json:"percent,omitempty"`
 	// Seed makes the choices of Count and Percent repeatable.
 	Seed int64 `json:"seed,omitempty"`
@@ -49,15 +76,24 @@ type Spec struct {
 	ClearedByReboot bool `json:"clearedByReboot,omitempty"`
 	// Period is how long each phase of Flapping lasts.
 	// +optional
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s')",message="must be a duration of at least 1s, such as 90s or 1h30m"
 	Period metav1.Duration `json:"period,omitzero"`
 	// Delay is how long RegistersLate, APILatency and SlowShutdown take.
 	// +optional
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1ms')",message="must be a duration of at least 1ms, such as 90s or 1h30m"
 	Delay metav1.Duration `json:"delay,omitzero"`
 	// Taint is a further taint with which KeepsStartupTaint registers a Node.
+	// +kubebuilder:validation:XValidation:rule="self.key != '' && self.effect in ['NoSchedule', 'PreferNoSchedule', 'NoExecute']",message="needs a key, and the effect NoSchedule, PreferNoSchedule or NoExecute"
 	Taint *corev1.Taint `json:"taint,omitempty"`
 	// Resource is what MissingResource withholds.
+	// +kubebuilder:validation:MinLength=1
 	Resource corev1.ResourceName `json:"resource,omitempty"`
 	// Methods are the calls that APIError and APILatency affect.
+	// +kubebuilder:validation:MinItems=1
 	Methods []Method `json:"methods,omitempty"`
 	// Offerings are those that InsufficientCapacity refuses. Unset, all are.
 	// +optional
@@ -65,6 +101,8 @@ type Spec struct {
 	// Remembered makes the provider report a refused offering as unavailable for a while.
 	Remembered bool `json:"remembered,omitempty"`
 	// Reason is the provider's reason for Drifts, and for an APIError of Create.
+	// +kubebuilder:validation:MaxLength=128
+	// +kubebuilder:validation:Pattern=`^[A-Za-z][A-Za-z0-9_]*$`
 	Reason string `json:"reason,omitempty"`
 	// Reboot is the manner in which RebootFails.
 	Reboot RebootFailure `json:"reboot,omitempty"`
@@ -72,26 +110,33 @@ type Spec struct {
 
 // Target selects nodes, and the instances and NodeClaims behind them. Every field that is set must match.
 type Target struct {
-	Nodes    []string              `json:"nodes,omitempty"`
+	// +kubebuilder:validation:MinItems=1
+	Nodes []string `json:"nodes,omitempty"`
+	// +kubebuilder:validation:MinLength=1
 	NodePool string                `json:"nodePool,omitempty"`
 	Selector *metav1.LabelSelector `json:"selector,omitempty"`
 }
 
 // Condition is a condition of a Node.
 type Condition struct {
-	Type   corev1.NodeConditionType `json:"type"`
-	Status corev1.ConditionStatus   `json:"status"`
-	Reason string                   `json:"reason,omitempty"`
+	// +kubebuilder:validation:MinLength=1
+	Type corev1.NodeConditionType `json:"type"`
+	// +kubebuilder:validation:Enum="True";"False";"Unknown"
+	Status corev1.ConditionStatus `json:"status"`
+	Reason string                 `json:"reason,omitempty"`
 }
 
 // Offerings selects what a cloud sells. Every field that is set must match.
 type Offerings struct {
 	InstanceTypes []string `json:"instanceTypes,omitempty"`
 	Zones         []string `json:"zones,omitempty"`
+	// +kubebuilder:validation:items:Enum=on-demand;spot;reserved
 	CapacityTypes []string `json:"capacityTypes,omitempty"`
 }
 
 // Method is a call that Karpenter makes to its cloud provider.
+//
+// +kubebuilder:validation:Enum=Create;Delete;Get;List;Reboot;IsDrifted;GetInstanceTypes
 type Method string
 
 // The methods that can fail.
@@ -106,6 +151,8 @@ const (
 )
 
 // RebootFailure is a manner in which a reboot fails.
+//
+// +kubebuilder:validation:Enum=Refused;NotImplemented;Hangs
 type RebootFailure string
 
 // The manners in which a reboot fails. One that fails for a while is an APIError of Reboot.

@@ -1,6 +1,8 @@
 package fault
 
 // Type says what goes wrong.
+//
+// +kubebuilder:validation:Enum=NotReady;Silent;DiskPressure;MemoryPressure;NodeCondition;Flapping;NeverRegisters;RegistersLate;NeverReady;KeepsStartupTaint;MissingResource;InsufficientCapacity;APIError;APILatency;LostCreateReply;ListOmits;Vanishes;SlowShutdown;Drifts;Interrupted;Orphan;RebootFails;StuckVolume
 type Type string
 
 // Faults of a node's kubelet. They act on Nodes that exist.

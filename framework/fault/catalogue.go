@@ -1,0 +1,62 @@
+package fault
+
+import "slices"
+
+// Layer is the part of a cloud in which a type of fault acts.
+type Layer string
+
+// The layers. Kubelet faults need only Nodes, so they work with any provider whose Nodes are simulated.
+const (
+	KubeletLayer  Layer = "kubelet"
+	BootLayer     Layer = "boot"
+	APILayer      Layer = "cloud API"
+	InstanceLayer Layer = "instance"
+)
+
+// TypeInfo describes a type of fault.
+//
+// +kubebuilder:object:generate=false
+type TypeInfo struct {
+	Type        Type
+	Layer       Layer
+	Description string
+}
+
+var catalogue = []TypeInfo{
+	{NotReady, KubeletLayer, "The kubelet reports Ready=False"},
+	{Silent, KubeletLayer, "The kubelet stops, and Kubernetes sets Ready=Unknown"},
+	{DiskPressure, KubeletLayer, "The kubelet reports DiskPressure=True"},
+	{MemoryPressure, KubeletLayer, "The kubelet reports MemoryPressure=True"},
+	{NodeCondition, KubeletLayer, "The Node has a condition of your choice"},
+	{Flapping, KubeletLayer, "A condition comes and goes"},
+	{NeverRegisters, BootLayer, "The instance runs but creates no Node"},
+	{RegistersLate, BootLayer, "The instance creates its Node after a delay"},
+	{NeverReady, BootLayer, "The Node registers and stays Ready=False"},
+	{KeepsStartupTaint, BootLayer, "The Node keeps its startup taints"},
+	{MissingResource, BootLayer, "The Node lacks an extended resource of its instance type"},
+	{InsufficientCapacity, APILayer, "The cloud has no capacity for some or all offerings"},
+	{APIError, APILayer, "Calls to the cloud fail"},
+	{APILatency, APILayer, "Calls to the cloud take effect at once and answer late"},
+	{LostCreateReply, APILayer, "Create launches the instance and reports an error"},
+	{ListOmits, APILayer, "List leaves out instances that exist"},
+	{Vanishes, InstanceLayer, "The instance is destroyed, and its Node is left behind"},
+	{SlowShutdown, InstanceLayer, "The instance takes long to shut down"},
+	{Drifts, InstanceLayer, "The provider reports the instance as drifted"},
+	{Interrupted, InstanceLayer, "The cloud gives notice and reclaims the instance"},
+	{Orphan, InstanceLayer, "An instance exists that has no NodeClaim"},
+	{RebootFails, InstanceLayer, "A reboot is refused, or the node does not return from it"},
+	{StuckVolume, InstanceLayer, "The instance's volumes do not detach"},
+}
+
+// Types describes every type of fault, layer by layer.
+func Types() []TypeInfo { return slices.Clone(catalogue) }
+
+// Layer returns the layer in which the type acts, or nothing for an unknown type.
+func (t Type) Layer() Layer {
+	for _, info := range catalogue {
+		if info.Type == t {
+			return info.Layer
+		}
+	}
+	return ""
+}

@@ -1,0 +1,391 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.21.0
+  name: faults.sawhorse.test
+spec:
+  group: sawhorse.test
+  names:
+    kind: Fault
+    listKind: FaultList
+    plural: faults
+    singular: fault
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.type
+      name: Type
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.hitCount
+      name: Hits
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Fault makes something fail for as long as it exists.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec says what fails, where, and how often.
+            properties:
+              clearedByReboot:
+                description: ClearedByReboot lets a reboot cure a kubelet fault on
+                  that node.
+                type: boolean
+              condition:
+                description: Condition is what NodeCondition and Flapping set.
+                properties:
+                  reason:
+                    type: string
+                  status:
+                    enum:
+                    - "True"
+                    - "False"
+                    - Unknown
+                    type: string
+                  type:
+                    type: string
+                required:
+                - status
+                - type
+                type: object
+              count:
+                description: Count is the most nodes, instances or calls that the
+                  fault ever hits. Unset, there is no limit.
+                format: int32
+                minimum: 1
+                type: integer
+              delay:
+                description: Delay is how long RegistersLate, APILatency and SlowShutdown
+                  take.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration of at least 1ms, such as 90s or 1h30m
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                    >= duration('1ms')
+              duration:
+                description: Duration lifts the fault this long after its creation.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration of at least 1ms, such as 90s or 1h30m
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                    >= duration('1ms')
+              methods:
+                description: Methods are the calls that APIError and APILatency affect.
+                items:
+                  description: Method is a call that Karpenter makes to its cloud
+                    provider.
+                  enum:
+                  - Create
+                  - Delete
+                  - Get
+                  - List
+                  - Reboot
+                  - IsDrifted
+                  - GetInstanceTypes
+                  type: string
+                minItems: 1
+                type: array
+              offerings:
+                description: Offerings are those that InsufficientCapacity refuses.
+                  Unset, all are.
+                properties:
+                  capacityTypes:
+                    items:
+                      enum:
+                      - on-demand
+                      - spot
+                      - reserved
+                      type: string
+                    type: array
+                  instanceTypes:
+                    items:
+                      type: string
+                    type: array
+                  zones:
+                    items:
+                      type: string
+                    type: array
+                type: object
+              percent:
+                description: Percent is the probability with which each candidate
+                  is hit. Unset, all are.
+                format: int32
+                maximum: 100
+                minimum: 1
+                type: integer
+              period:
+                description: Period is how long each phase of Flapping lasts.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration of at least 1s, such as 90s or 1h30m
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                    >= duration('1s')
+              reason:
+                description: Reason is the provider's reason for Drifts, and for an
+                  APIError of Create.
+                maxLength: 128
+                pattern: ^[A-Za-z][A-Za-z0-9_]*$
+                type: string
+              reboot:
+                description: Reboot is the manner in which RebootFails.
+                enum:
+                - Refused
+                - NotImplemented
+                - Hangs
+                type: string
+              remembered:
+                description: Remembered makes the provider report a refused offering
+                  as unavailable for a while.
+                type: boolean
+              resource:
+                description: Resource is what MissingResource withholds.
+                type: string
+              seed:
+                description: Seed makes the choices of Count and Percent repeatable.
+                format: int64
+                type: integer
+              taint:
+                description: Taint is a further taint with which KeepsStartupTaint
+                  registers a Node.
+                properties:
+                  effect:
+                    description: |-
+                      Required. The effect of the taint on pods
+                      that do not tolerate the taint.
+                      Valid effects are NoSchedule, PreferNoSchedule and NoExecute.
+                    type: string
+                  key:
+                    description: Required. The taint key to be applied to a node.
+                    type: string
+                  timeAdded:
+                    description: TimeAdded represents the time at which the taint
+                      was added.
+                    format: date-time
+                    type: string
+                  value:
+                    description: The taint value corresponding to the taint key.
+                    type: string
+                required:
+                - effect
+                - key
+                type: object
+                x-kubernetes-validations:
+                - message: needs a key, and the effect NoSchedule, PreferNoSchedule
+                    or NoExecute
+                  rule: self.key != '' && self.effect in ['NoSchedule', 'PreferNoSchedule',
+                    'NoExecute']
+              target:
+                description: Target narrows the fault. Without one it applies everywhere.
+                properties:
+                  nodePool:
+                    minLength: 1
+                    type: string
+                  nodes:
+                    items:
+                      type: string
+                    minItems: 1
+                    type: array
+                  selector:
+                    description: |-
+                      A label selector is a label query over a set of resources. The result of matchLabels and
+                      matchExpressions are ANDed. An empty label selector matches all objects. A null
+                      label selector matches no objects.
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                type: object
+              type:
+                description: Type says what goes wrong.
+                enum:
+                - NotReady
+                - Silent
+                - DiskPressure
+                - MemoryPressure
+                - NodeCondition
+                - Flapping
+                - NeverRegisters
+                - RegistersLate
+                - NeverReady
+                - KeepsStartupTaint
+                - MissingResource
+                - InsufficientCapacity
+                - APIError
+                - APILatency
+                - LostCreateReply
+                - ListOmits
+                - Vanishes
+                - SlowShutdown
+                - Drifts
+                - Interrupted
+                - Orphan
+                - RebootFails
+                - StuckVolume
+                type: string
+            required:
+            - type
+            type: object
+            x-kubernetes-validations:
+            - message: 'a Fault cannot be edited: delete it and create another'
+              rule: self == oldSelf
+            - message: NodeCondition needs a condition, with a type and a status
+              rule: has(self.condition) || self.type != 'NodeCondition'
+            - message: 'condition applies only to NodeCondition and Flapping: remove
+                it'
+              rule: '!has(self.condition) || self.type in [''NodeCondition'', ''Flapping'']'
+            - message: 'clearedByReboot applies only to NotReady, Silent, DiskPressure,
+                MemoryPressure, NodeCondition and Flapping: remove it'
+              rule: '!has(self.clearedByReboot) || self.type in [''NotReady'', ''Silent'',
+                ''DiskPressure'', ''MemoryPressure'', ''NodeCondition'', ''Flapping'']'
+            - message: period must be set for Flapping, and for no other type
+              rule: has(self.period) == (self.type in ['Flapping'])
+            - message: delay must be set for RegistersLate, APILatency and SlowShutdown,
+                and for no other type
+              rule: has(self.delay) == (self.type in ['RegistersLate', 'APILatency',
+                'SlowShutdown'])
+            - message: 'taint applies only to KeepsStartupTaint: remove it'
+              rule: '!has(self.taint) || self.type in [''KeepsStartupTaint'']'
+            - message: resource must be set for MissingResource, and for no other
+                type
+              rule: has(self.resource) == (self.type in ['MissingResource'])
+            - message: methods must be set for APIError and APILatency, and for no
+                other type
+              rule: has(self.methods) == (self.type in ['APIError', 'APILatency'])
+            - message: 'offerings applies only to InsufficientCapacity: remove it'
+              rule: '!has(self.offerings) || self.type in [''InsufficientCapacity'']'
+            - message: 'remembered applies only to InsufficientCapacity: remove it'
+              rule: '!has(self.remembered) || self.type in [''InsufficientCapacity'']'
+            - message: 'reason applies only to Drifts and APIError: remove it'
+              rule: '!has(self.reason) || self.type in [''Drifts'', ''APIError'']'
+            - message: 'reboot applies only to RebootFails: remove it'
+              rule: '!has(self.reboot) || self.type in [''RebootFails'']'
+            - message: Orphan launches count new instances, so it takes neither percent
+                nor target.nodes
+              rule: self.type != 'Orphan' || !(has(self.percent) || has(self.target)
+                && has(self.target.nodes))
+            - message: Orphan launches at most 1000 instances
+              rule: self.type != 'Orphan' || !has(self.count) || self.count <= 1000
+          status:
+            description: Status says where and when a fault took hold.
+            properties:
+              hitCount:
+                description: HitCount counts all hits, also those of calls that Hits
+                  no longer lists.
+                format: int32
+                type: integer
+              hits:
+                items:
+                  description: Hit is one place where a fault took hold.
+                  properties:
+                    at:
+                      format: date-time
+                      type: string
+                    instance:
+                      description: Instance is a provider ID.
+                      type: string
+                    method:
+                      description: Method is a call that Karpenter makes to its cloud
+                        provider.
+                      enum:
+                      - Create
+                      - Delete
+                      - Get
+                      - List
+                      - Reboot
+                      - IsDrifted
+                      - GetInstanceTypes
+                      type: string
+                    node:
+                      type: string
+                    nodeClaim:
+                      type: string
+                  required:
+                  - at
+                  type: object
+                type: array
+              message:
+                description: Message explains the phase, such as that the target matches
+                  nothing.
+                type: string
+              phase:
+                description: Phase is the stage of a fault's life.
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,103 @@
+// Package kwok describes Sawhorse's fake cloud to the specs, and holds what is needed to deploy it.
+// The cloud itself is two programs: cmd/controller is Karpenter with our provider, and cmd/cloud boots
+// the instances and plays their kubelets.
+package kwok
+
+import (
+	"fmt"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/client-go/rest"
+	kwokapis "sigs.k8s.io/karpenter/kwok/apis"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
+	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/calllog"
+	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/instance"
+	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/names"
+)
+
+// Options say where the fake cloud runs. With none, Provider only describes it.
+type Options struct {
+	// Config reaches the cluster. Without it, or without a host in it, the provider cannot look up instances.
+	Config *rest.Config
+	// ControllerLog is the file to which the controller's standard output is appended.
+	// The provider reports the calls that are logged after Provider has returned.
+	ControllerLog string
+	// Controller restarts the controller. It may be nil.
+	Controller provider.Controller
+	// RealTime says that the controller runs with RepairPolicies(true).
+	RealTime bool
+}
+
+// Provider describes the fake cloud.
+func Provider(opts Options) (provider.Provider, error) {
+	zones := []string{"test-zone-a", "test-zone-b", "test-zone-c", "test-zone-d"}
+	cloud := provider.Provider{
+		Name:      "kwok",
+		NodeClass: defaultNodeClass,
+		NodePool:  defaultNodePool(),
+		Sizes:     provider.Sizes{Small: "c-2x-amd64-linux", Medium: "c-4x-amd64-linux", Large: "c-16x-amd64-linux"},
+		Zones:     zones,
+		Repairs:   RepairPolicies(opts.RealTime),
+		Supports:  []provider.Capability{provider.Spot, provider.Arm64, provider.CollectsOrphans},
+		Details: provider.Details{
+			ExtendedResource:       names.GPU,
+			Label:                  provider.Label{Key: kwokapis.Group + "/instance-family", Value: "m"},
+			ZoneAlias:              names.ZoneAliasLabel,
+			ZoneAliases:            lo.Map(zones, func(zone string, _ int) string { return names.ZoneAlias(zone) }),
+			CSIDriver:              names.CSIDriver,
+			VolumeLimit:            names.VolumeLimit,
+			ReadinessTTLAnnotation: names.ReadinessTTL,
+			ReadinessTTLCondition:  names.ReadinessTTLExpired,
+			ReservationLabel:       names.ReservationLabel,
+			Reserve:                reserve,
+			DriftNodeClass:         driftNodeClass,
+			SkipTaintSync:          skipTaintSync,
+			BreakNodeClass:         breakNodeClass,
+		},
+		Faults:     lo.Map(fault.Types(), func(info fault.TypeInfo, _ int) fault.Type { return info.Type }),
+		Controller: opts.Controller,
+	}
+	var err error
+	if opts.Config != nil && opts.Config.Host != "" {
+		if cloud.Instances, err = newLedger(opts.Config); err != nil {
+			return provider.Provider{}, err
+		}
+	}
+	if opts.ControllerLog != "" {
+		if cloud.Calls, err = calllog.Follow(opts.ControllerLog); err != nil {
+			return provider.Provider{}, err
+		}
+	}
+	return cloud, nil
+}
+
+func defaultNodePool() *karpv1.NodePool {
+	pool := &karpv1.NodePool{}
+	pool.Spec.Template.Spec.Requirements = []karpv1.NodeSelectorRequirementWithMinValues{
+		{Key: corev1.LabelOSStable, Operator: corev1.NodeSelectorOpIn, Values: []string{string(corev1.Linux)}},
+	}
+	return pool
+}
+
+// CRDs returns the definitions of KWOKNodeClass, Instance and Fault. The fake cloud needs Karpenter's own as well.
+func CRDs() ([]*apiextensionsv1.CustomResourceDefinition, error) {
+	faults, err := fault.CRD()
+	if err != nil {
+		return nil, err
+	}
+	crds := []*apiextensionsv1.CustomResourceDefinition{faults}
+	for _, manifest := range [][]byte{kwokapis.KWOKNodeClassCRD, instance.CRD} {
+		crd := &apiextensionsv1.CustomResourceDefinition{}
+		if err := yaml.UnmarshalStrict(manifest, crd); err != nil {
+			return nil, fmt.Errorf("reading a CRD of the fake cloud: %w", err)
+		}
+		crds = append(crds, crd)
+	}
+	return crds, nil
+}

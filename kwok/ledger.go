@@ -1,0 +1,54 @@
+package kwok
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/instance"
+)
+
+// ledger answers from the cloud's Instance objects, uncached.
+type ledger struct{ api client.Reader }
+
+func newLedger(config *rest.Config) (ledger, error) {
+	scheme := runtime.NewScheme()
+	if err := instance.AddToScheme(scheme); err != nil {
+		return ledger{}, err
+	}
+	mapper := meta.NewDefaultRESTMapper(nil)
+	mapper.Add(instance.GroupVersion.WithKind("Instance"), meta.RESTScopeRoot)
+	api, err := client.New(config, client.Options{Scheme: scheme, Mapper: mapper})
+	if err != nil {
+		return ledger{}, fmt.Errorf("connecting to the fake cloud: %w", err)
+	}
+	return ledger{api}, nil
+}
+
+func (l ledger) HasInstance(ctx context.Context, node *corev1.Node) (bool, error) {
+	name, ours := instance.NameOf(node.Spec.ProviderID)
+	if !ours {
+		return false, nil
+	}
+	err := l.api.Get(ctx, client.ObjectKey{Name: name}, &instance.Instance{})
+	return err == nil, client.IgnoreNotFound(err)
+}
+
+func (l ledger) ListInstances(ctx context.Context) ([]provider.Instance, error) {
+	var list instance.InstanceList
+	if err := l.api.List(ctx, &list); err != nil {
+		return nil, fmt.Errorf("listing the fake cloud's instances: %w", err)
+	}
+	return lo.Map(list.Items, func(i instance.Instance, _ int) provider.Instance {
+		return provider.Instance{
+			ProviderID: i.ProviderID(), NodeClaim: i.Spec.NodeClaim, NodePool: i.NodePool(), State: string(i.State()),
+		}
+	}), nil
+}
