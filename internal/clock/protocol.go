@@ -1,0 +1,118 @@
+package clock
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"net"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+// The protocol, whose other end is internal/toolchain/patch/net.go.txt. Numbers are little-endian.
+//
+// A process connects to the socket and sends its pid in 4 bytes. From then on each byte that it receives is a probe,
+// which it answers once it is idle: 1 byte that says whether anything ran since its last answer, and 8 bytes of
+// nanoseconds to its next timer. The pid 0 asks for a hold, which 1 byte confirms and which lasts until the
+// connection closes.
+const (
+	offsetFile = "offset"
+	socketFile = "socket"
+	holderPID  = 0
+)
+
+// member is a process that has joined. The Clock's lock guards all but conn and pid.
+type member struct {
+	conn     *net.UnixConn
+	pid      int
+	followed bool
+	// askedAt is when the probe was sent whose answer has not been read, if there is one.
+	askedAt time.Time
+	// restlessSince is when it began to have run before every answer, if it has.
+	restlessSince time.Time
+}
+
+type answer struct {
+	ran  bool
+	next time.Duration
+}
+
+// probe reports no error, since a dead member also fails to answer.
+func (m *member) probe() { _, _ = m.conn.Write([]byte{0}) }
+
+func (m *member) awaitAnswer() (answer, error) {
+	var reply [9]byte
+	_, err := io.ReadFull(m.conn, reply[:])
+	return answer{ran: reply[0] != 0, next: time.Duration(binary.LittleEndian.Uint64(reply[1:]))}, err
+}
+
+// hasAnswered reports whether an answer is waiting to be read.
+func (m *member) hasAnswered() bool {
+	var peeked error
+	if raw, err := m.conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _, _, peeked = syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK) })
+	}
+	return peeked == nil
+}
+
+func (c *Clock) accept() {
+	for c.closing.Err() == nil {
+		conn, err := c.listener.Accept()
+		if err != nil {
+			time.Sleep(time.Millisecond) // closed, or out of descriptors for the moment
+			continue
+		}
+		c.serving.Go(func() { c.greet(conn.(*net.UnixConn)) })
+	}
+}
+
+func (c *Clock) greet(conn *net.UnixConn) {
+	keep := context.AfterFunc(c.closing, func() { _ = conn.Close() })
+	var pid uint32
+	if err := binary.Read(conn, binary.LittleEndian, &pid); err == nil && pid != holderPID {
+		c.update(func() { c.members = append(c.members, &member{conn: conn, pid: int(pid)}); c.changes++ })
+		return
+	}
+	defer c.Hold()()
+	_, _ = conn.Write([]byte{0})
+	_, _ = io.Copy(io.Discard, conn)
+	keep()
+	_ = conn.Close()
+}
+
+// Hold stops the clock in dir from skipping until release is called or the caller ends. It is for a joined process
+// that is about to talk to one that has not joined, and would otherwise look idle while it waits for the answer.
+func Hold(dir string) (release func(), err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("holding the clock: %w", err)
+		}
+	}()
+	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: filepath.Join(dir, socketFile), Net: "unix"})
+	if err != nil {
+		return nil, err
+	}
+	if err := requestHold(conn); err != nil {
+		_ = conn.Close()
+		return nil, err
+	}
+	return func() { _ = conn.Close() }, nil
+}
+
+// requestHold waits inside a system call, where the caller counts as busy, so no time skips before the hold begins.
+func requestHold(conn *net.UnixConn) error {
+	if err := binary.Write(conn, binary.LittleEndian, uint32(holderPID)); err != nil {
+		return err
+	}
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return err
+	}
+	if err := raw.Control(func(fd uintptr) { _ = syscall.SetNonblock(int(fd), false) }); err != nil {
+		return err
+	}
+	_, err = io.ReadFull(conn, make([]byte, 1))
+	return err
+}
