@@ -99,6 +99,9 @@ func inspect(ctx context.Context) (installation, error) {
 // ID differs between toolchains that compile different programs.
 func (t Toolchain) ID() string { return filepath.Base(t.root) }
 
+// Root is its GOROOT.
+func (t Toolchain) Root() string { return t.root }
+
 // Env is the settings under which any go command is this toolchain. Append it to os.Environ().
 func (t Toolchain) Env() []string {
 	return []string{

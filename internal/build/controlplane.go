@@ -1,0 +1,62 @@
+package build
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/karpenter-sawhorse/sawhorse/internal/toolchain"
+)
+
+// KubernetesVersion is the version of the control plane.
+const KubernetesVersion = "v1.36.3"
+
+// The control plane is a module of its own, since k8s.io/kubernetes needs replace directives that would make
+// Sawhorse impossible to import. Its files have other names, since a module's zip leaves out a nested module.
+var (
+	//go:embed controlplane/go.mod.txt
+	controlPlaneMod string
+	//go:embed controlplane/go.sum.txt
+	controlPlaneSum string
+	//go:embed controlplane/main.go.txt
+	controlPlaneMain string
+)
+
+func (b *builder) controlPlane(ctx context.Context) (string, error) {
+	const what = "the control plane (Kubernetes " + KubernetesVersion + " and etcd)"
+	dir, unlock, err := b.workspace(ctx, controlPlanesDir, what, controlPlaneMod, controlPlaneSum, controlPlaneMain, versionStamp())
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	program := filepath.Join(dir, "controlplane")
+	if _, err := os.Stat(program); err == nil {
+		return b.pin(program)
+	}
+
+	for name, text := range map[string]string{"go.mod": controlPlaneMod, "go.sum": controlPlaneSum, "main.go": controlPlaneMain} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+			return "", err
+		}
+	}
+	_, _ = fmt.Fprintf(b.progress, "Compiling %s. This takes some minutes, and later runs reuse it.\n", what)
+	draft := program + ".draft" // an interrupted build must not pass for a finished one
+	err = b.compile(ctx, toolchain.Build{What: "the control plane", Dir: dir, Output: draft, Packages: []string{"."}, LinkFlags: versionStamp()})
+	if err != nil {
+		return "", err
+	}
+	if err := os.Rename(draft, program); err != nil {
+		return "", err
+	}
+	return b.pin(program)
+}
+
+// versionStamp is the linker's flags without which the components call themselves v0.0.0.
+func versionStamp() string {
+	parts := strings.Split(strings.TrimPrefix(KubernetesVersion, "v"), ".")
+	return fmt.Sprintf("-X %[1]s.gitVersion=%[2]s -X %[1]s.gitMajor=%[3]s -X %[1]s.gitMinor=%[4]s",
+		"k8s.io/component-base/version", KubernetesVersion, parts[0], parts[1])
+}

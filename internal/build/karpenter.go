@@ -1,0 +1,120 @@
+package build
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/mod/modfile"
+
+	"github.com/karpenter-sawhorse/sawhorse/internal/toolchain"
+)
+
+const (
+	karpenterModule = "sigs.k8s.io/karpenter"
+	crdDir          = "pkg/apis/crds"
+	supported       = "Sawhorse supports Karpenter v1.15.2, and later commits for as long as they keep its cloud provider interface"
+)
+
+// Karpenter is the Karpenter under test: a release, or a directory.
+type Karpenter struct {
+	Version string `json:"version,omitempty"`
+	Dir     string `json:"dir,omitempty"`
+	// Commit is empty if Dir is no Git checkout. Dirty says that Dir has changes that are not committed.
+	Commit string `json:"commit,omitempty"`
+	Dirty  bool   `json:"dirty,omitempty"`
+}
+
+func (k Karpenter) String() string {
+	switch {
+	case k.Dir == "":
+		return k.Version
+	case k.Commit == "":
+		return k.Dir
+	case k.Dirty:
+		return fmt.Sprintf("%s at %.12s, with uncommitted changes", k.Dir, k.Commit)
+	default:
+		return fmt.Sprintf("%s at %.12s", k.Dir, k.Commit)
+	}
+}
+
+func inspectKarpenter(ctx context.Context, dir string) (Karpenter, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return Karpenter{}, err
+	}
+	if err := checkKarpenter(dir); err != nil {
+		return Karpenter{}, fmt.Errorf("%s is not a checkout of Karpenter: %w.\nName the top directory of a clone of "+
+			"https://github.com/kubernetes-sigs/karpenter. %s", dir, err, supported)
+	}
+	tree := Karpenter{Dir: dir}
+	if _, err := os.Stat(filepath.Join(dir, ".git")); err == nil { // or git would describe a repository around it
+		tree.Commit, tree.Dirty = git(ctx, dir, "rev-parse", "--verify", "HEAD"), git(ctx, dir, "status", "--porcelain") != ""
+	}
+	return tree, nil
+}
+
+func checkKarpenter(dir string) error {
+	for _, needed := range []string{"", "go.mod"} {
+		if _, err := os.Stat(filepath.Join(dir, needed)); err != nil {
+			return err
+		}
+	}
+	if name := modulePath(dir); name != karpenterModule {
+		return fmt.Errorf("its module is %q, not %s", name, karpenterModule)
+	}
+	_, err := os.Stat(filepath.Join(dir, crdDir))
+	return err
+}
+
+// git only feeds a description, so a failure is an empty answer. It takes no locks, and so writes nothing.
+func git(ctx context.Context, dir string, args ...string) string {
+	out, _ := exec.CommandContext(ctx, "git", append([]string{"--no-optional-locks", "-C", dir}, args...)...).Output()
+	return strings.TrimSpace(string(out))
+}
+
+// controllerFrom builds the controller against another Karpenter, through a copy of Sawhorse's go.mod.
+func (b *builder) controllerFrom(ctx context.Context, source string, tree Karpenter) (string, error) {
+	what := "the controller from " + tree.Dir
+	dir, unlock, err := b.workspace(ctx, programsDir, what, source, tree.Dir)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	if err := writeModfile(dir, source, tree.Dir); err != nil {
+		return "", err
+	}
+	program := filepath.Join(dir, "controller")
+	err = b.compile(ctx, toolchain.Build{
+		What: what, Dir: source, Output: program, Packages: []string{controllerPackage},
+		Flags: []string{"-mod=mod", "-modfile=" + filepath.Join(dir, "go.mod")},
+	})
+	switch {
+	case ctx.Err() != nil:
+		return "", context.Cause(ctx)
+	case err != nil:
+		return "", fmt.Errorf("%w\nThat Karpenter does not compile, or not with Sawhorse's provider. %s", err, supported)
+	}
+	return b.pin(program)
+}
+
+func writeModfile(dir, source, karpenter string) error {
+	text, err := os.ReadFile(filepath.Join(source, "go.mod"))
+	if err != nil {
+		return err
+	}
+	text = fmt.Appendf(text, "\nreplace %s => %s\n", karpenterModule, modfile.AutoQuote(karpenter))
+	if err := os.WriteFile(filepath.Join(dir, "go.mod"), text, 0o600); err != nil {
+		return err
+	}
+	// With the tree's own sums, what it requires need not be looked up in the checksum database.
+	sums, err := os.ReadFile(filepath.Join(source, "go.sum"))
+	if err != nil {
+		return err
+	}
+	theirs, _ := os.ReadFile(filepath.Join(karpenter, "go.sum"))
+	return os.WriteFile(filepath.Join(dir, "go.sum"), append(sums, theirs...), 0o600)
+}

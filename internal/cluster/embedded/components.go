@@ -1,0 +1,100 @@
+package embedded
+
+import (
+	"fmt"
+
+	"github.com/karpenter-sawhorse/sawhorse/internal/process"
+)
+
+// The components. Each logs to a file of its name.
+const (
+	etcdName       = "etcd"
+	apiServerName  = "kube-apiserver"
+	managerName    = "kube-controller-manager"
+	schedulerName  = "kube-scheduler"
+	cloudName      = "cloud"
+	controllerName = "controller"
+)
+
+// component inherits no variable, since Karpenter reads many and make exports its own.
+func (c *Cluster) component(name, program string, args ...string) process.Spec {
+	return process.Spec{
+		Name: name, Path: program, Args: args, Dir: c.private.Path(), Log: c.logOf(name),
+		// With one processor a process has no threads to wake and put to sleep on every probe of the clock.
+		Env: []string{"HOME=" + c.private.Path(), "GOMAXPROCS=1", "GOGC=200"},
+	}
+}
+
+func (c *Cluster) controlPlane(name string, args ...string) process.Spec {
+	return c.component(name, c.opts.Binaries.ControlPlane, append([]string{name}, args...)...)
+}
+
+func (c *Cluster) socketURL(name string) string { return "unix://" + c.private.Path(name) }
+
+// etcd listens only on sockets in the private directory.
+func (c *Cluster) etcd() process.Spec {
+	return c.controlPlane(etcdName,
+		"--data-dir=etcd",
+		"--listen-client-urls="+c.socketURL(etcdSocket),
+		"--advertise-client-urls="+c.socketURL(etcdSocket),
+		"--listen-peer-urls="+c.socketURL("etcd-peer.sock"),
+		"--unsafe-no-fsync",
+		"--log-level=error",
+		"--heartbeat-interval=250",
+		"--election-timeout=1250",
+	)
+}
+
+func (c *Cluster) apiServer() process.Spec {
+	return c.controlPlane(apiServerName,
+		"--etcd-servers="+c.socketURL(etcdSocket),
+		"--bind-address=127.0.0.1",
+		"--advertise-address=127.0.0.1",
+		fmt.Sprint("--secure-port=", c.ports.apiServer.number),
+		"--tls-cert-file="+servingCertFile,
+		"--tls-private-key-file="+servingKeyFile,
+		"--anonymous-auth=false",
+		"--token-auth-file="+tokensFile,
+		"--authorization-mode=RBAC",
+		"--service-account-key-file="+serviceAccountKeyFile,
+		"--service-account-signing-key-file="+serviceAccountKeyFile,
+		"--service-account-issuer=https://kubernetes.default.svc",
+		"--service-cluster-ip-range=10.96.0.0/16",
+		"--allow-privileged",
+		"--endpoint-reconciler-type=none",
+		"--enable-priority-and-fairness=false",
+	)
+}
+
+func (c *Cluster) manager() process.Spec {
+	return c.controlPlane(managerName,
+		"--kubeconfig="+kubeconfigFile,
+		"--leader-elect=false",
+		"--secure-port=0",
+		"--service-account-private-key-file="+serviceAccountKeyFile,
+		"--kube-api-qps=500",
+		"--kube-api-burst=1000",
+		// Or it would make a directory under /usr/libexec.
+		"--flex-volume-plugin-dir="+c.private.Path("flexvolume"),
+		// Go on evicting pods when most of a zone is down, as in a large cluster.
+		"--large-cluster-size-threshold=0",
+		"--secondary-node-eviction-rate=0.1",
+	)
+}
+
+func (c *Cluster) scheduler() process.Spec {
+	return c.controlPlane(schedulerName,
+		"--kubeconfig="+kubeconfigFile,
+		"--leader-elect=false",
+		"--secure-port=0",
+		"--kube-api-qps=500",
+		"--kube-api-burst=1000",
+	)
+}
+
+func (c *Cluster) cloud() process.Spec {
+	return c.component(cloudName, c.opts.Binaries.Cloud, append([]string{
+		"--kubeconfig=" + c.Kubeconfig(),
+		"--health-probe-bind-address=" + c.ports.cloudHealth.address(),
+	}, c.opts.CloudArgs...)...)
+}

@@ -1,0 +1,74 @@
+package embedded
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/kwok"
+)
+
+// Kill ends Karpenter without warning, and keeps it down.
+func (c *Cluster) Kill(context.Context) error {
+	c.restarting.Lock()
+	defer c.restarting.Unlock()
+	defer c.hold()()
+	c.killController()
+	return nil
+}
+
+func (c *Cluster) killController() {
+	for _, ch := range c.running() {
+		if ch.Name() == controllerName {
+			ch.vital.Store(false)
+			ch.Kill()
+		}
+	}
+}
+
+// Start kills Karpenter if it runs, starts it with these settings, and returns once it is ready. If it does not
+// start, it stays down and the rest of the cluster goes on.
+func (c *Cluster) Start(ctx context.Context, settings provider.Settings) error {
+	env, err := kwok.ControllerEnv(settings)
+	if err != nil {
+		return err
+	}
+	c.restarting.Lock()
+	defer c.restarting.Unlock()
+	defer c.hold()()
+	c.killController()
+
+	spec := c.component(controllerName, c.opts.Binaries.Controller,
+		fmt.Sprint("--metrics-port=", c.ports.metrics.number),
+		fmt.Sprint("--health-probe-port=", c.ports.controllerHealth.number))
+	// The only controller needs no election, and its successor would have to wait out the lease.
+	spec.Env = append(append(spec.Env, "KUBECONFIG="+c.Kubeconfig(), "DISABLE_LEADER_ELECTION=true"), env...)
+	controller, err := c.spawn(spec, false)
+	if err != nil {
+		return err
+	}
+	if err := c.awaitReady(ctx, controller, c.controllerReady); err != nil {
+		controller.Kill()
+		return err
+	}
+	controller.vital.Store(true)
+	select {
+	case <-controller.Done(): // too early for the cluster to have noticed
+		return controller.Died()
+	default:
+		return nil
+	}
+}
+
+// MetricsURL is where Karpenter serves its metrics. It stays the same across restarts.
+func (c *Cluster) MetricsURL() string { return "http://" + c.ports.metrics.address() + "/metrics" }
+
+// Metrics returns Karpenter's metrics in Prometheus' text format.
+func (c *Cluster) Metrics(ctx context.Context) (string, error) {
+	defer c.hold()()
+	text, err := get(ctx, direct, c.MetricsURL())
+	if err != nil {
+		return "", fmt.Errorf("reading the controller's metrics: %w", err)
+	}
+	return text, nil
+}

@@ -1,0 +1,72 @@
+package embedded
+
+import (
+	"context"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+
+	"github.com/karpenter-sawhorse/sawhorse/internal/clock"
+	"github.com/karpenter-sawhorse/sawhorse/internal/process"
+	"github.com/karpenter-sawhorse/sawhorse/kwok"
+)
+
+func (c *Cluster) start(ctx context.Context) (err error) {
+	if _, err := kwok.ControllerEnv(c.opts.Settings); err != nil {
+		return err // before anything slow
+	}
+	if !c.opts.RealTime {
+		if c.clock, err = clock.Start(clock.Options{Start: c.opts.Start}); err != nil {
+			return err
+		}
+	}
+	if err := c.ports.reserve(); err != nil {
+		return err
+	}
+	if err := c.writeCredentials(); err != nil {
+		return fmt.Errorf("making the cluster's credentials: %w", err)
+	}
+	if err := c.launch(ctx, c.etcd(), c.etcdReady); err != nil {
+		return err
+	}
+	if err := c.launch(ctx, c.apiServer(), c.apiServerReady); err != nil {
+		return err
+	}
+	// Before the controller manager starts, since its garbage collector is slow to notice a new kind.
+	if err := c.installCRDs(); err != nil {
+		return err
+	}
+	rest, ctx := errgroup.WithContext(ctx)
+	rest.Go(func() error { return c.launch(ctx, c.manager(), c.managerReady) })
+	rest.Go(func() error { return c.launch(ctx, c.scheduler(), func(context.Context) error { return nil }) })
+	rest.Go(func() error { return c.launch(ctx, c.cloud(), c.cloudReady) })
+	rest.Go(func() error { return c.Start(ctx, c.opts.Settings) })
+	return rest.Wait()
+}
+
+// launch starts a process that the cluster cannot do without, and returns once it is ready.
+func (c *Cluster) launch(ctx context.Context, spec process.Spec, ready func(context.Context) error) error {
+	ch, err := c.spawn(spec, true)
+	if err != nil {
+		return err
+	}
+	return c.awaitReady(ctx, ch, ready)
+}
+
+func (c *Cluster) installCRDs() error {
+	crds, err := kwok.CRDs()
+	if err != nil {
+		return err
+	}
+	_, err = envtest.InstallCRDs(c.Config(), envtest.CRDInstallOptions{
+		Paths: []string{c.opts.Binaries.CRDs}, ErrorIfPathMissing: true, CRDs: crds, MaxTime: patience, PollInterval: pollEvery,
+	})
+	switch {
+	case c.alive.Err() != nil:
+		return context.Cause(c.alive)
+	case err != nil:
+		return fmt.Errorf("installing the CRDs: %w", err)
+	}
+	return nil
+}
