@@ -36,10 +36,11 @@ func (c *Cluster) etcd() process.Spec {
 	return c.controlPlane(etcdName,
 		"--data-dir=etcd",
 		"--listen-client-urls="+c.socketURL(etcdSocket),
-		"--advertise-client-urls="+c.socketURL(etcdSocket),
-		"--listen-peer-urls="+c.socketURL("etcd-peer.sock"),
+		// These two must look like host:port, which etcd takes for the name of a file. Nothing connects to them.
+		"--advertise-client-urls=unix://unused:0",
+		"--listen-peer-urls=unix://peer:0",
 		"--unsafe-no-fsync",
-		"--log-level=error",
+		"--log-level=warn",
 		"--heartbeat-interval=250",
 		"--election-timeout=1250",
 	)
