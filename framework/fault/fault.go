@@ -90,7 +90,6 @@ type Spec struct {
 	// +kubebuilder:validation:XValidation:rule="self.key != '' && self.effect in ['NoSchedule', 'PreferNoSchedule', 'NoExecute']",message="needs a key, and the effect NoSchedule, PreferNoSchedule or NoExecute"
 	Taint *corev1.Taint `json:"taint,omitempty"`
 	// Resource is what MissingResource withholds.
-	// +kubebuilder:validation:MinLength=1
 	Resource corev1.ResourceName `json:"resource,omitempty"`
 	// Methods are the calls that APIError and APILatency affect.
 	// +kubebuilder:validation:MinItems=1
@@ -113,13 +112,14 @@ type Target struct {
 	// +kubebuilder:validation:MinItems=1
 	Nodes []string `json:"nodes,omitempty"`
 	// +kubebuilder:validation:MinLength=1
-	NodePool string                `json:"nodePool,omitempty"`
+	NodePool string `json:"nodePool,omitempty"`
+	// +kubebuilder:validation:XValidation:rule="!has(self.matchExpressions) || self.matchExpressions.all(e, has(e.values) && size(e.values) > 0 ? e.operator in ['In', 'NotIn'] : e.operator in ['Exists', 'DoesNotExist'])",message="an expression is In or NotIn with values, or Exists or DoesNotExist with none"
 	Selector *metav1.LabelSelector `json:"selector,omitempty"`
 }
 
 // Condition is a condition of a Node.
 type Condition struct {
-	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:XValidation:rule="self != ''",message="must name a condition"
 	Type corev1.NodeConditionType `json:"type"`
 	// +kubebuilder:validation:Enum="True";"False";"Unknown"
 	Status corev1.ConditionStatus `json:"status"`
@@ -173,6 +173,22 @@ type Status struct {
 	// HitCount counts all hits, also those of calls that Hits no longer lists.
 	HitCount int32 `json:"hitCount,omitempty"`
 	Hits     []Hit `json:"hits,omitempty"`
+
+	// Draws counts the candidates so far, and Picks lists those that are nodes or instances. They are the cloud's
+	// own notes, which keep Count exact and Percent repeatable when it restarts. Clients read Hits.
+	Draws int32  `json:"draws,omitempty"`
+	Picks []Pick `json:"picks,omitempty"`
+}
+
+// Pick is the decision about one node or instance. It is saved before the fault takes hold there.
+type Pick struct {
+	Name string           `json:"name"`
+	At   metav1.MicroTime `json:"at"`
+	// Spared is a candidate that Percent let go.
+	Spared    bool   `json:"spared,omitempty"`
+	BootID    string `json:"bootID,omitempty"`
+	NodeClaim string `json:"nodeClaim,omitempty"`
+	Instance  string `json:"instance,omitempty"`
 }
 
 // Phase is the stage of a fault's life.

@@ -72,6 +72,9 @@ spec:
                     type: string
                   type:
                     type: string
+                    x-kubernetes-validations:
+                    - message: must name a condition
+                      rule: self != ''
                 required:
                 - status
                 - type
@@ -265,6 +268,12 @@ spec:
                         type: object
                     type: object
                     x-kubernetes-map-type: atomic
+                    x-kubernetes-validations:
+                    - message: an expression is In or NotIn with values, or Exists
+                        or DoesNotExist with none
+                      rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
+                        has(e.values) && size(e.values) > 0 ? e.operator in [''In'',
+                        ''NotIn''] : e.operator in [''Exists'', ''DoesNotExist''])'
                 type: object
               type:
                 description: Type says what goes wrong.
@@ -339,6 +348,12 @@ spec:
           status:
             description: Status says where and when a fault took hold.
             properties:
+              draws:
+                description: |-
+                  Draws counts the candidates so far, and Picks lists those that are nodes or instances. They are the cloud's
+                  own notes, which keep Count exact and Percent repeatable when it restarts. Clients read Hits.
+                format: int32
+                type: integer
               hitCount:
                 description: HitCount counts all hits, also those of calls that Hits
                   no longer lists.
@@ -381,6 +396,30 @@ spec:
               phase:
                 description: Phase is the stage of a fault's life.
                 type: string
+              picks:
+                items:
+                  description: Pick is the decision about one node or instance. It
+                    is saved before the fault takes hold there.
+                  properties:
+                    at:
+                      format: date-time
+                      type: string
+                    bootID:
+                      type: string
+                    instance:
+                      type: string
+                    name:
+                      type: string
+                    nodeClaim:
+                      type: string
+                    spared:
+                      description: Spared is a candidate that Percent let go.
+                      type: boolean
+                  required:
+                  - at
+                  - name
+                  type: object
+                type: array
             type: object
         required:
         - spec
