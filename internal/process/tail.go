@@ -15,8 +15,11 @@ const (
 
 // Tail is the end of what it has logged, indented. After a Go crash it is the start of the crash's report, since the
 // end of that says nothing of the cause.
-func (p *Process) Tail() string {
-	text, err := readEnd(p.spec.Log, p.logStart)
+func (p *Process) Tail() string { return Tail(p.spec.Log, p.logStart) }
+
+// Tail does the same for any log, leaving out what lies before an offset.
+func Tail(log string, notBefore int64) string {
+	text, err := readEnd(log, notBefore)
 	if err != nil {
 		return "    (" + err.Error() + ")"
 	}
