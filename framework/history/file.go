@@ -1,0 +1,104 @@
+package history
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+)
+
+const formatVersion = 1
+
+// header is the first line of a history file.
+type header struct {
+	Version  int  `json:"version"`
+	HasCalls bool `json:"hasCalls"`
+}
+
+// entry is any other line: a change of an object, a call or a mark. O is the object, decoded or not.
+type entry[O any] struct {
+	At     time.Time      `json:"at"`
+	Kind   string         `json:"kind,omitempty"`
+	Gone   bool           `json:"gone,omitempty"`
+	Object O              `json:"object,omitempty"`
+	Call   *provider.Call `json:"call,omitempty"`
+	Mark   *Mark          `json:"mark,omitempty"`
+}
+
+// Write saves the history as JSON lines in order of time.
+func (h *History) Write(w io.Writer) error {
+	var entries []entry[client.Object]
+	for _, mark := range h.Marks() {
+		entries = append(entries, entry[client.Object]{At: mark.At, Mark: &mark})
+	}
+	for _, call := range h.Calls() {
+		entries = append(entries, entry[client.Object]{At: call.At, Call: &call})
+	}
+	for _, t := range h.tracks() {
+		entries = append(entries, t.entries()...)
+	}
+	slices.SortStableFunc(entries, func(a, b entry[client.Object]) int { return a.At.Compare(b.At) })
+
+	buffered := bufio.NewWriter(w)
+	encoder := json.NewEncoder(buffered)
+	if err := encoder.Encode(header{Version: formatVersion, HasCalls: h.HasCalls()}); err != nil {
+		return err
+	}
+	for _, e := range entries {
+		if err := encoder.Encode(e); err != nil {
+			return err
+		}
+	}
+	return buffered.Flush()
+}
+
+// Read loads what Write saved. It passes over kinds of object that it does not know.
+func Read(r io.Reader) (*History, error) {
+	decoder := json.NewDecoder(r)
+	var head header
+	if err := decoder.Decode(&head); err != nil || head.Version < 1 {
+		return nil, errors.New("not a history: its first line names no format version")
+	}
+	if head.Version > formatVersion {
+		return nil, fmt.Errorf("the history has format %d, and this Sawhorse reads up to %d; use a newer one", head.Version, formatVersion)
+	}
+	h := New(nil)
+	var calls []provider.Call
+	if head.HasCalls {
+		h.calls = func() []provider.Call { return calls }
+	}
+	for line := 2; ; line++ {
+		var e entry[json.RawMessage]
+		err := decoder.Decode(&e)
+		switch {
+		case errors.Is(err, io.EOF):
+			return h, nil
+		case err != nil:
+		case e.Call != nil:
+			calls = append(calls, *e.Call)
+		case e.Mark != nil:
+			h.AddMark(*e.Mark)
+		default:
+			err = h.addJSON(e)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("the history is damaged at line %d: %w", line, err)
+		}
+	}
+}
+
+func (h *History) addJSON(e entry[json.RawMessage]) error {
+	for _, t := range h.tracks() {
+		if t.kind() == e.Kind {
+			return t.addJSON(e.At, e.Object, e.Gone)
+		}
+	}
+	return nil
+}
