@@ -39,3 +39,13 @@ type RepairPolicy struct {
 	Reboot   bool `json:"reboot,omitempty"`
 	Priority int  `json:"priority,omitempty"`
 }
+
+// RepairPolicy returns the first policy that replaces nodes with a condition, or the zero value.
+func (p Provider) RepairPolicy(condition corev1.NodeConditionType, status corev1.ConditionStatus) RepairPolicy {
+	for _, policy := range p.Repairs {
+		if policy.Condition == condition && policy.Status == status && !policy.Reboot {
+			return policy
+		}
+	}
+	return RepairPolicy{}
+}

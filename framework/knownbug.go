@@ -1,0 +1,31 @@
+package framework
+
+import (
+	"github.com/onsi/ginkgo/v2"
+	"github.com/onsi/gomega"
+)
+
+// bugCheck is how the assertion of a known bug ended.
+type bugCheck struct {
+	made    bool
+	failure string
+}
+
+// ExpectFixed makes the one assertion that Spec.KnownBug breaks. It must assert the right behaviour, through g.
+// If that fails the spec goes on, and ends as a known bug unless something else fails too.
+func (s *Sandbox) ExpectFixed(assert func(g gomega.Gomega)) {
+	ginkgo.GinkgoHelper()
+	gomega.Expect(s.spec.KnownBug).NotTo(gomega.BeNil(), "a spec that calls ExpectFixed must describe its KnownBug")
+	gomega.Expect(s.bug.made).To(gomega.BeFalse(), "a known bug may break only one assertion")
+	s.bug.made = true
+	g := gomega.NewGomega(func(message string, _ ...int) {
+		if s.bug.failure == "" {
+			s.bug.failure = message
+		}
+	})
+	g.SetDefaultEventuallyPollingInterval(pollEvery)
+	g.SetDefaultConsistentlyPollingInterval(pollEvery)
+	g.SetDefaultEventuallyTimeout(s.Timeouts.React)
+	g.EnforceDefaultTimeoutsWhenUsingContexts()
+	assert(g)
+}

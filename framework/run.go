@@ -1,0 +1,131 @@
+package framework
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/onsi/ginkgo/v2"
+	"github.com/onsi/ginkgo/v2/types"
+	"github.com/onsi/gomega"
+	"github.com/samber/lo"
+	"k8s.io/client-go/rest"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework/history"
+	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/internal/invariant"
+	"github.com/karpenter-sawhorse/sawhorse/internal/job"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+)
+
+// Environment is where a spec runs. A cluster must run one spec at a time, since Karpenter decides for all of it.
+type Environment struct {
+	Config   *rest.Config
+	Provider provider.Provider
+	// Settings are what the controller is running with.
+	Settings provider.Settings
+	// Run is the value of RunLabel.
+	Run string
+	// Seed decides names and the choices of faults.
+	Seed int64
+	// Dir is an existing directory for the spec's history.
+	Dir string
+	// KeepFailed leaves the objects of a failed spec as they are.
+	KeepFailed bool
+	// Disposable says that the cluster is thrown away after an interruption, so that clean-up can be spared.
+	Disposable bool
+}
+
+// It adds the spec to Ginkgo's tree.
+func (s Spec) It(env Environment) {
+	ginkgo.It(s.Key()+" "+s.Name, ginkgo.Label(s.AllLabels()...), func(ctx ginkgo.SpecContext) {
+		sim := newSandbox(s, env)
+		if lacking := sim.Provider.Lacks(s.Needs...); len(lacking) > 0 {
+			ginkgo.Skip(fmt.Sprintf("the provider %s lacks %v", env.Provider.Name, lacking))
+		}
+		// These run in reverse order, each whatever became of the others.
+		ginkgo.DeferCleanup(sim.conclude)
+		ginkgo.DeferCleanup(sim.judge)
+		ginkgo.DeferCleanup(sim.close)
+
+		sim.open(ctx)
+		s.Body(ctx, sim)
+		gomega.Expect(sim.bug.made).To(gomega.Equal(s.KnownBug != nil), "a spec with a KnownBug must call ExpectFixed")
+		gomega.Expect(sim.History.NodeClaims().Most(history.Staying)).To(gomega.BeNumerically("<=", s.MaxNodes),
+			"more NodeClaims existed at once than the spec's MaxNodes")
+	})
+}
+
+// close gathers the evidence of a failure while it is still there, and cleans up.
+func (s *Sandbox) close(ctx context.Context) {
+	if s.recorder == nil {
+		return
+	}
+	soFar := ginkgo.CurrentSpecReport()
+	if soFar.Failed() {
+		s.result.Failure = &report.Failure{Evidence: s.evidence(ctx)}
+		if s.env.KeepFailed || (s.env.Disposable && soFar.State == types.SpecStateInterrupted) {
+			s.result.LeftOver = true
+			return
+		}
+	}
+	ginkgo.By("cleaning up")
+	if err := s.cleanUp(ctx); err != nil {
+		s.result.LeftOver = true
+		if s.result.Failure == nil {
+			s.result.Failure = &report.Failure{Evidence: s.evidence(ctx)}
+		}
+		ginkgo.Fail("Clean-up failed: " + err.Error())
+	}
+}
+
+// judge ends the recording, and fails the spec if its history breaks an invariant.
+func (s *Sandbox) judge() {
+	if s.recorder == nil {
+		return
+	}
+	s.History.AddMark(history.Mark{At: time.Now(), Kind: history.Ended})
+	s.History.Calls() // finds out whether the call log is whole
+	gomega.Expect(errors.Join(s.recorder.Stop(), s.callLogError)).To(gomega.Succeed(), "the history is incomplete")
+
+	var broken []string
+	for _, rule := range invariant.All() {
+		verdict := rule.Judge(invariant.Evidence{History: s.History})
+		_, onPurpose := s.spec.Breaks[rule.Name]
+		switch {
+		case len(verdict.Violations) > 0 && !onPurpose:
+			broken = append(broken, fmt.Sprintf("Invariant %s is broken:\n  %s", rule.Name, strings.Join(verdict.Violations, "\n  ")))
+		case verdict.NotJudged != "":
+			s.result.NotJudged = lo.Assign(s.result.NotJudged, map[string]string{rule.Name: verdict.NotJudged})
+		}
+	}
+	if len(broken) > 0 {
+		ginkgo.Fail(strings.Join(broken, "\n"))
+	}
+}
+
+// conclude saves the history, and attaches to Ginkgo's report what that does not know.
+func (s *Sandbox) conclude() {
+	outcome := ginkgo.CurrentSpecReport()
+	for _, step := range outcome.SpecEvents.WithType(types.SpecEventByStart) {
+		s.History.AddMark(history.Mark{At: step.TimelineLocation.Time, Kind: history.Step, Text: step.Message})
+	}
+	if outcome.Failed() {
+		s.History.AddMark(history.Mark{At: outcome.Failure.TimelineLocation.Time, Kind: history.Failure, Text: outcome.Failure.Message})
+	}
+	if bug := s.spec.KnownBug; bug != nil && s.bug.made {
+		s.result.BugReport, s.result.SeemsFixed = bug.Report, s.bug.failure == ""
+		if s.bug.failure != "" {
+			s.result.State, s.result.Reason = report.KnownBug, fmt.Sprintf("%s\nCause: %s", s.bug.failure, bug.Cause)
+		}
+	}
+	ginkgo.AddReportEntry(job.ResultFile, s.result, ginkgo.ReportEntryVisibilityNever)
+
+	file, err := os.Create(filepath.Join(s.env.Dir, job.HistoryFile))
+	gomega.Expect(err).NotTo(gomega.HaveOccurred())
+	gomega.Expect(errors.Join(s.History.Write(file), file.Close())).To(gomega.Succeed())
+}

@@ -1,0 +1,95 @@
+// Command worker runs one spec under Ginkgo. Package job describes how the runner calls it.
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/onsi/ginkgo/v2"
+	"github.com/onsi/gomega"
+	"github.com/samber/lo"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework"
+	"github.com/karpenter-sawhorse/sawhorse/internal/control"
+	"github.com/karpenter-sawhorse/sawhorse/internal/job"
+	"github.com/karpenter-sawhorse/sawhorse/internal/verdict"
+	"github.com/karpenter-sawhorse/sawhorse/kwok"
+	"github.com/karpenter-sawhorse/sawhorse/suites"
+)
+
+func main() {
+	if err := work(os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, "worker:", err)
+		os.Exit(2)
+	}
+}
+
+func work(args []string) error {
+	if len(args) != 1 {
+		return errors.New("this program is started by sawhorse run, with the path of a job")
+	}
+	text, err := os.ReadFile(args[0])
+	if err != nil {
+		return err
+	}
+	var task job.Job
+	if err := json.Unmarshal(text, &task); err != nil {
+		return err
+	}
+	spec, found := lo.Find(suites.All(), func(spec framework.Spec) bool { return spec.Key() == task.Key })
+	if !found {
+		return fmt.Errorf("there is no spec %s; run make build to bring the launcher up to date", task.Key)
+	}
+	env, err := environment(task)
+	if err != nil {
+		return err
+	}
+	text, err = json.Marshal(verdict.Of(spec, run(spec, env)))
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(task.Dir, job.ResultFile), text, 0o600)
+}
+
+func environment(task job.Job) (framework.Environment, error) {
+	config, err := clientcmd.BuildConfigFromFlags("", task.Kubeconfig)
+	if err != nil {
+		return framework.Environment{}, err
+	}
+	config.QPS = -1
+	cloud, err := kwok.Provider(kwok.Options{
+		Config: config, ControllerLog: task.ControllerLog, Controller: control.NewClient(task.Control), RealTime: task.RealTime,
+	})
+	return framework.Environment{
+		Config: config, Provider: cloud, Settings: task.Settings,
+		Run: task.Run, Seed: task.Seed, Dir: task.Dir, KeepFailed: task.KeepFailed, Disposable: true,
+	}, err
+}
+
+func run(spec framework.Spec, env framework.Environment) ginkgo.SpecReport {
+	log.SetLogger(logr.Discard())
+	gomega.RegisterFailHandler(ginkgo.Fail)
+	var outcome ginkgo.SpecReport
+	ginkgo.ReportAfterEach(func(report ginkgo.SpecReport) { outcome = report })
+	spec.It(env)
+
+	suite, reporter := ginkgo.GinkgoConfiguration()
+	// These would count cluster time. The runner's watchdog bounds real time.
+	suite.Timeout, suite.GracePeriod = time.Duration(math.MaxInt64/4), time.Hour
+	reporter.Verbose, reporter.NoColor = true, true
+	ginkgo.RunSpecs(ignoreFailure{}, spec.Key(), suite, reporter)
+	return outcome
+}
+
+// ignoreFailure stands in for testing.T. The verdict goes into the result file, not the exit status.
+type ignoreFailure struct{}
+
+func (ignoreFailure) Fail() {}
