@@ -1,0 +1,9 @@
+// Package chaos checks that Karpenter stays in bounds when its surroundings misbehave.
+package chaos
+
+import (
+	"github.com/karpenter-sawhorse/sawhorse/framework"
+)
+
+// Specs returns the suite.
+func Specs() []framework.Spec { return nil }

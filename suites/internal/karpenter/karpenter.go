@@ -1,0 +1,42 @@
+// Package karpenter states the timings that Karpenter promises and that several suites rely on.
+// They are written out, not imported, so that a change in Karpenter cannot move an expectation.
+package karpenter
+
+import "time"
+
+const (
+	// BatchIdle closes a batch of pending pods, and BatchMax closes it at the latest.
+	BatchIdle = time.Second
+	BatchMax  = 10 * time.Second
+	// PodRecheck is how often a pending pod is examined again.
+	PodRecheck = 10 * time.Second
+	// Nomination is how long a node that was picked for a pod is safe from disruption.
+	Nomination = 20 * time.Second
+
+	// LaunchTimeout and RegistrationTimeout end a NodeClaim that does not get that far.
+	LaunchTimeout       = 5 * time.Minute
+	RegistrationTimeout = 15 * time.Minute
+	// GarbageCollection is the period at which NodeClaims without an instance are removed.
+	GarbageCollection = 2 * time.Minute
+
+	// DisruptionLoop is the pause of the disruption loop when it finds nothing to do.
+	DisruptionLoop = 10 * time.Second
+	// Validation is the wait between deciding on a consolidation and starting it.
+	Validation = 15 * time.Second
+	// ReplacementTimeout is how long a disruption waits for its replacement to initialize.
+	ReplacementTimeout = 10 * time.Minute
+	// ReplacementPoll is how often it looks.
+	ReplacementPoll = time.Second
+	// LegacyRepairRetry is the pause of legacy repair when the breaker has blocked it.
+	LegacyRepairRetry = 5 * time.Minute
+
+	// MinimumDrain is the shortest drain, and DrainPoll how often a drain looks at its pods.
+	MinimumDrain = 5 * time.Second
+	DrainPoll    = time.Second
+	// EvictionRetry is the longest pause between attempts on a pod that may not be evicted.
+	EvictionRetry = 10 * time.Second
+)
+
+// SeveralLoops is long enough to show that the disruption loop leaves a node alone:
+// a nomination lapses, and a decision could be made and validated twice.
+const SeveralLoops = Nomination + 2*(DisruptionLoop+Validation)

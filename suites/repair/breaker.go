@@ -1,0 +1,72 @@
+package repair
+
+import (
+	"slices"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework"
+	"github.com/karpenter-sawhorse/sawhorse/framework/history"
+	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
+	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
+	"github.com/karpenter-sawhorse/sawhorse/suites/internal/repairmode"
+	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+)
+
+func breakerSpecs() []framework.Spec {
+	return slices.Concat(repairmode.Both(breakerTrips), repairmode.Both(breakerReleases))
+}
+
+func breakerTrips(mode repairmode.Mode) framework.Spec {
+	return framework.Spec{
+		ID:    "repair-06",
+		Name:  "repairs nothing, and says so, while two of five nodes are unhealthy",
+		Needs: needsOwnCondition, MaxNodes: 5, Takes: 3 * time.Minute,
+		Body: func(ctx SpecContext, sim *framework.Sandbox) {
+			pool := sim.NodePool(ctx)
+			_, nodes := step.Fill(ctx, sim, pool, 5)
+
+			ill := sicken(ctx, sim, nodes[0], nodes[1])
+			for _, sick := range nodes[:2] {
+				sim.AwaitDue(ctx, blocked(sick), sick.Reported(ill.Condition, ill.Status), ill.Toleration, mode.Lag())
+				Expect(sick.Events().Saying("NodeRepairBlocked")).To(HaveEach(HaveField("Object.Type", corev1.EventTypeWarning)))
+			}
+			Eventually(ctx, func() history.Events { return sim.History.Events().About(pool.Name) }).Should(HaveEvent("NodeRepairBlocked", "20%"))
+			Consistently(ctx, sim.History).Within(karpenter.SeveralLoops).Should(HaveDisruptedNothing())
+		},
+	}
+}
+
+func breakerReleases(mode repairmode.Mode) framework.Spec {
+	return framework.Spec{
+		ID:    "repair-07",
+		Name:  "repairs one of two unhealthy nodes in five once the other recovers",
+		Needs: needsOwnCondition, MaxNodes: 6, Takes: lo.Ternary(mode == repairmode.Legacy, 7*time.Minute, 3*time.Minute),
+		Body: func(ctx SpecContext, sim *framework.Sandbox) {
+			web, nodes := step.Fill(ctx, sim, sim.NodePool(ctx), 5)
+			recovering, sick := sicken(ctx, sim, nodes[0]), nodes[1]
+			ill := sicken(ctx, sim, sick)
+			refused := sim.AwaitDue(ctx, blocked(sick), ill.onset, ill.Toleration, mode.Lag())
+
+			By("letting one node recover")
+			recovered := recovering.Lift(ctx)
+			if mode == repairmode.Legacy {
+				mode.ExpectRepair(ctx, sim, sick, refused, karpenter.LegacyRepairRetry)
+			} else {
+				mode.ExpectRepair(ctx, sim, sick, recovered, 0)
+			}
+			Expect(web.AwaitReady(ctx)).To(ContainElement(nodes[0]))
+		},
+	}
+}
+
+// blocked is when Karpenter first said that the breaker holds back a node's repair.
+func blocked(sick history.Machine) func() history.Moment {
+	return func() history.Moment {
+		return sick.Events().Saying("NodeRepairBlocked").First("the breaker blocked the repair of " + sick.Name)
+	}
+}

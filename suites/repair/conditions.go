@@ -1,0 +1,147 @@
+package repair
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework"
+	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
+	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
+	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
+	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
+	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
+	"github.com/karpenter-sawhorse/sawhorse/suites/internal/repairmode"
+	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+)
+
+func conditionSpecs() []framework.Spec {
+	return slices.Concat(
+		lasting("repair-01", "ready-false", corev1.NodeReady, corev1.ConditionFalse, framework.Smoke),
+		lasting("repair-01", "ready-unknown", corev1.NodeReady, corev1.ConditionUnknown),
+		lasting("repair-02", "disk-pressure", corev1.NodeDiskPressure, corev1.ConditionTrue, framework.Smoke),
+		lasting("repair-02", "memory-pressure", corev1.NodeMemoryPressure, corev1.ConditionTrue, framework.Smoke),
+		repairmode.Both(oneOfFive),
+		repairmode.Both(tolerated),
+		repairmode.Both(cleared),
+		[]framework.Spec{repairmode.Default.Only(replacementFirst)},
+	)
+}
+
+func lasting(id, variant string, condition corev1.NodeConditionType, status corev1.ConditionStatus, labels ...string) []framework.Spec {
+	return repairmode.Both(func(mode repairmode.Mode) framework.Spec {
+		return framework.Spec{
+			ID: id, Variant: variant, Labels: labels,
+			Name:     fmt.Sprintf("replaces a node that has %s=%s for longer than the toleration", condition, status),
+			Needs:    []provider.Capability{provider.Repairs(condition, status), provider.Injects(fault.Causing(condition, status).Type)},
+			MaxNodes: 2, Takes: 3 * time.Minute,
+			Body: func(ctx SpecContext, sim *framework.Sandbox) {
+				// The pod stays put, so that it is repair that moves it and not Kubernetes' own eviction.
+				web := sim.Deploy(ctx, sim.NodePool(ctx), workload.StayOnUnreadyNodes())
+				sick := web.AwaitReady(ctx)[0]
+
+				By(fmt.Sprintf("making the node report %s=%s", condition, status))
+				sim.Sicken(ctx, condition, status, sick)
+
+				By("waiting out the toleration")
+				mode.ExpectRepair(ctx, sim, sick, sick.Reported(condition, status), sim.Provider.RepairPolicy(condition, status).Toleration)
+				Expect(web.AwaitReady(ctx)).NotTo(ContainElement(sick))
+				if condition != corev1.NodeReady {
+					Expect(sick.NodeChanges().Since(sick.Reported(condition, status)).Until(sick.Touched())).
+						To(HaveEach(HaveField("Object", HaveCondition(corev1.NodeReady, metav1.ConditionTrue))))
+				}
+			},
+		}
+	})
+}
+
+func oneOfFive(mode repairmode.Mode) framework.Spec {
+	return framework.Spec{
+		ID:    "repair-03",
+		Name:  "replaces only the one node of five that has the provider's own condition",
+		Needs: needsOwnCondition, MaxNodes: 6, Takes: 2 * time.Minute,
+		Body: func(ctx SpecContext, sim *framework.Sandbox) {
+			pool := sim.NodePool(ctx)
+			web, nodes := step.Fill(ctx, sim, pool, 5)
+
+			ill := sicken(ctx, sim, nodes[2])
+			mode.ExpectRepair(ctx, sim, nodes[2], ill.onset, ill.Toleration)
+
+			Expect(web.AwaitReady(ctx)).To(ConsistOf(pool.Machines()))
+			Expect(pool.EverLaunched()).To(HaveLen(6))
+		},
+	}
+}
+
+func tolerated(mode repairmode.Mode) framework.Spec {
+	return framework.Spec{
+		ID: "repair-04", Variant: "young",
+		Name:  "counts the toleration from the condition's start, also on a node that is older than it",
+		Needs: needsOwnCondition, MaxNodes: 2, Takes: 3 * time.Minute,
+		Body: func(ctx SpecContext, sim *framework.Sandbox) {
+			node := sim.Deploy(ctx, sim.NodePool(ctx)).AwaitReady(ctx)[0]
+
+			By("letting the healthy node grow older than the toleration")
+			policy, _ := sim.Provider.OwnRepair(false)
+			sim.Never(ctx, policy.Toleration+karpenter.DisruptionLoop, node.Touched)
+
+			ill := sicken(ctx, sim, node)
+			mode.ExpectRepair(ctx, sim, node, ill.onset, ill.Toleration)
+		},
+	}
+}
+
+func cleared(mode repairmode.Mode) framework.Spec {
+	return framework.Spec{
+		ID: "repair-04", Variant: "cleared",
+		Name:  "spares a node whose condition clears in time, and starts the count anew when it returns",
+		Needs: needsOwnCondition, MaxNodes: 2, Takes: 4 * time.Minute,
+		Body: func(ctx SpecContext, sim *framework.Sandbox) {
+			node := sim.Deploy(ctx, sim.NodePool(ctx)).AwaitReady(ctx)[0]
+			first := sicken(ctx, sim, node)
+			sim.Never(ctx, first.Toleration/2, node.Touched)
+
+			By("clearing the condition half-way through its toleration")
+			first.Lift(ctx)
+			sim.Never(ctx, first.Toleration+karpenter.SeveralLoops, node.Touched)
+
+			second := sicken(ctx, sim, node)
+			mode.ExpectRepair(ctx, sim, node, second.onset, second.Toleration)
+		},
+	}
+}
+
+var replacementFirst = framework.Spec{
+	ID:    "repair-05",
+	Name:  "deletes the unhealthy node only once its replacement is initialized",
+	Needs: needsOwnCondition, MaxNodes: 2, Takes: 3 * time.Minute,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		pool := sim.NodePool(ctx, nodepool.StartupTaint(step.Warming))
+		web := sim.Deploy(ctx, pool)
+		sick := pool.Nth(ctx, 1, sim.Timeouts.Provision)
+		step.Warm(ctx, sim, sick)
+		web.AwaitReady(ctx)
+
+		ill := sicken(ctx, sim, sick)
+		sim.AwaitDue(ctx, sick.Tainted, ill.onset, ill.Toleration, karpenter.DisruptionLoop)
+
+		By("keeping the replacement from initializing for a while")
+		replacement := pool.Nth(ctx, 2, sim.Timeouts.React)
+		sim.Await(ctx, replacement.Registered, sim.Timeouts.Provision)
+		sim.Never(ctx, time.Minute, sick.Deleted, sick.Untainted)
+		Expect(web.Machines()).To(ConsistOf(sick))
+
+		By("letting it initialize")
+		initialized := step.Warm(ctx, sim, replacement)
+		Expect(sim.AwaitDue(ctx, sick.Deleted, initialized, 0, karpenter.ReplacementPoll)).To(ComeAfter(initialized))
+		sim.AwaitGone(ctx, sim.Timeouts.Terminate, sick)
+		Expect(web.AwaitReady(ctx)).To(ConsistOf(replacement))
+		repairmode.Default.ExpectRepairedOnly(sim, sick)
+	},
+}
