@@ -47,7 +47,7 @@ func (c *Cluster) etcd() process.Spec {
 }
 
 func (c *Cluster) apiServer() process.Spec {
-	return c.controlPlane(apiServerName,
+	return c.controlPlane(apiServerName, append(c.auditFlags(),
 		"--etcd-servers="+c.socketURL(etcdSocket),
 		"--bind-address=127.0.0.1",
 		"--advertise-address=127.0.0.1",
@@ -64,7 +64,7 @@ func (c *Cluster) apiServer() process.Spec {
 		"--allow-privileged",
 		"--endpoint-reconciler-type=none",
 		"--enable-priority-and-fairness=false",
-	)
+	)...)
 }
 
 func (c *Cluster) manager() process.Spec {

@@ -7,17 +7,16 @@ import (
 	"golang.org/x/sync/errgroup"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/clock"
 	"github.com/karpenter-sawhorse/sawhorse/internal/process"
 	"github.com/karpenter-sawhorse/sawhorse/kwok"
 )
 
-func (c *Cluster) start(ctx context.Context) (err error) {
+func (c *Cluster) start(ctx context.Context) error {
 	if _, err := kwok.ControllerEnv(c.opts.Settings); err != nil {
 		return err // before anything slow
 	}
 	if !c.opts.RealTime {
-		if c.clock, err = clock.Start(clock.Options{Start: c.opts.Start}); err != nil {
+		if err := c.startClock(); err != nil {
 			return err
 		}
 	}
