@@ -57,6 +57,9 @@ func (b *builder) controlPlane(ctx context.Context) (string, error) {
 // versionStamp is the linker's flags without which the components call themselves v0.0.0.
 func versionStamp() string {
 	parts := strings.Split(strings.TrimPrefix(KubernetesVersion, "v"), ".")
-	return fmt.Sprintf("-X %[1]s.gitVersion=%[2]s -X %[1]s.gitMajor=%[3]s -X %[1]s.gitMinor=%[4]s",
-		"k8s.io/component-base/version", KubernetesVersion, parts[0], parts[1])
+	var flags []string
+	for _, pkg := range []string{"k8s.io/component-base/version", "k8s.io/client-go/pkg/version"} {
+		flags = append(flags, "-X", pkg+".gitVersion="+KubernetesVersion, "-X", pkg+".gitMajor="+parts[0], "-X", pkg+".gitMinor="+parts[1])
+	}
+	return strings.Join(flags, " ")
 }

@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/process"
 )
@@ -63,8 +64,31 @@ func (c *Cluster) apiServer() process.Spec {
 		"--service-cluster-ip-range=10.96.0.0/16",
 		"--allow-privileged",
 		"--endpoint-reconciler-type=none",
+		// The rest turns off what polls, and serves only metrics, upgrades or several API servers.
 		"--enable-priority-and-fairness=false",
+		"--runtime-config=flowcontrol.apiserver.k8s.io/v1=false,certificates.k8s.io/v1=false",
+		"--etcd-count-metric-poll-period=0",
+		"--etcd-db-metric-poll-interval=0",
+		"--feature-gates=APIServerIdentity=false,UnknownVersionInteroperabilityProxy=false,"+
+			"SizeBasedListCostEstimate=false,DetectCacheInconsistency=false",
+		"--disable-admission-plugins=MutatingAdmissionPolicy",
 	)...)
+}
+
+// unusedControllers serve networking, certificates and real kubelets. None has a say in where a pod runs.
+var unusedControllers = []string{
+	"certificatesigningrequest-approving-controller",
+	"certificatesigningrequest-cleaner-controller",
+	"certificatesigningrequest-signing-controller",
+	"endpoints-controller",
+	"endpointslice-controller",
+	"endpointslice-mirroring-controller",
+	"horizontal-pod-autoscaler-controller",
+	"legacy-serviceaccount-token-cleaner-controller",
+	"root-ca-certificate-publisher-controller",
+	"service-cidr-controller",
+	"serviceaccount-token-controller",
+	"ttl-controller",
 }
 
 func (c *Cluster) manager() process.Spec {
@@ -72,7 +96,7 @@ func (c *Cluster) manager() process.Spec {
 		"--kubeconfig="+kubeconfigFile,
 		"--leader-elect=false",
 		"--secure-port=0",
-		"--service-account-private-key-file="+serviceAccountKeyFile,
+		"--controllers=*,-"+strings.Join(unusedControllers, ",-"),
 		"--kube-api-qps=500",
 		"--kube-api-burst=1000",
 		// Or it would make a directory under /usr/libexec.
