@@ -1,0 +1,102 @@
+package clock_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/karpenter-sawhorse/sawhorse/internal/clock"
+	"github.com/karpenter-sawhorse/sawhorse/internal/process"
+	"github.com/karpenter-sawhorse/sawhorse/internal/toolchain"
+)
+
+// patience bounds, in real time, what takes milliseconds on a machine that is not overloaded.
+const patience = 2 * time.Minute
+
+var memberProgram string
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "clock-test-")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(dir)
+	memberProgram = filepath.Join(dir, "member")
+	if err := compile(memberProgram, "./testdata/member"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
+
+func compile(output, pkg string, env ...string) error {
+	tools, err := toolchain.Find(context.Background())
+	if err != nil {
+		return err
+	}
+	return tools.Build(context.Background(), toolchain.Build{What: pkg, Output: output, Packages: []string{pkg}, Env: env}, io.Discard)
+}
+
+type fixture struct {
+	*WithT
+	t     *testing.T
+	ctx   context.Context
+	clock *clock.Clock
+	env   []string
+}
+
+func start(t *testing.T, opts clock.Options) *fixture {
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	t.Cleanup(cancel)
+	f := &fixture{WithT: NewWithT(t), t: t, ctx: ctx}
+	f.SetDefaultEventuallyTimeout(patience)
+	var err error
+	f.clock, err = clock.Start(opts)
+	f.Expect(err).NotTo(HaveOccurred())
+	t.Cleanup(func() { f.Expect(f.clock.Close()).To(Succeed()) })
+	f.env = []string{f.clock.Env()}
+	return f
+}
+
+type member struct {
+	*process.Process
+	log string
+}
+
+func (m member) output() (string, error) {
+	text, err := os.ReadFile(m.log)
+	return string(text), err
+}
+
+func (f *fixture) spawn(env []string, program string, args ...string) member {
+	log := filepath.Join(f.t.TempDir(), "log")
+	started, err := process.Start(process.Spec{Name: program, Path: program, Args: args, Env: env, Log: log})
+	f.Expect(err).NotTo(HaveOccurred())
+	f.t.Cleanup(started.Kill)
+	return member{started, log}
+}
+
+func (f *fixture) joinProgram(program string, args ...string) member {
+	m := f.spawn(f.env, program, args...)
+	f.Expect(f.clock.AwaitJoin(f.ctx, m.PID())).To(Succeed(), m.Tail)
+	return m
+}
+
+func (f *fixture) join(args ...string) member { return f.joinProgram(memberProgram, args...) }
+
+// finish follows a member to its end, and returns the numbers that it printed.
+func (f *fixture) finish(m member) (numbers [3]int64) {
+	f.t.Helper()
+	f.clock.Follow(m.PID())
+	f.Eventually(m.Done()).WithTimeout(5 * patience).Should(BeClosed())
+	f.Expect(m.Wait()).To(Succeed(), m.Tail)
+	text, _ := m.output()
+	n, _ := fmt.Sscan(text, &numbers[0], &numbers[1], &numbers[2])
+	f.Expect(n).To(BeNumerically(">=", 2), text)
+	return numbers
+}

@@ -1,0 +1,91 @@
+package toolchain
+
+import (
+	"encoding/json"
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+
+	. "github.com/onsi/gomega"
+)
+
+func write(t *testing.T, path, text string) {
+	g := NewWithT(t)
+	g.Expect(os.MkdirAll(filepath.Dir(path), 0o700)).To(Succeed())
+	g.Expect(os.WriteFile(path, []byte(text), 0o700)).To(Succeed())
+}
+
+// install puts a go command on the PATH that reports this release, and a GOROOT of just the lines that get patched.
+func install(t *testing.T, release string) (goroot, cache string) {
+	goroot, cache = t.TempDir(), t.TempDir()
+	for _, e := range edits {
+		write(t, filepath.Join(goroot, "src", e.file), e.old+"\n")
+	}
+	write(t, filepath.Join(goroot, "src/net/net.go"), "")
+	env, _ := json.Marshal(installation{GOROOT: goroot, GOVERSION: release, GOFLAGS: "-mod=mod", GOHOSTOS: "linux", GOHOSTARCH: "amd64"})
+	write(t, filepath.Join(goroot, "bin/go"), "#!/bin/sh\necho '"+string(env)+"'\n")
+	t.Setenv("PATH", filepath.Join(goroot, "bin"))
+	t.Setenv("SAWHORSE_CACHE", cache)
+	return goroot, cache
+}
+
+func expectRefusal(t *testing.T, cause string) {
+	t.Helper()
+	NewWithT(t).Expect(Find(t.Context())).Error().To(MatchError(And(ContainSubstring(cause), ContainSubstring("GOTOOLCHAIN="+Tested))))
+}
+
+func TestNoGo(t *testing.T) {
+	t.Setenv("PATH", t.TempDir())
+	expectRefusal(t, "cannot run the go command")
+}
+
+func TestTooOld(t *testing.T) {
+	install(t, "go1.26.9")
+	expectRefusal(t, "go1.26.9 is too old")
+}
+
+func TestARuntimeThatTheClockDoesNotFit(t *testing.T) {
+	for name, text := range map[string]string{"line gone": "", "line twice": edits[0].old + edits[0].old} {
+		t.Run(name, func(t *testing.T) {
+			goroot, cache := install(t, "go1.99.0")
+			write(t, filepath.Join(goroot, "src", edits[0].file), text)
+			expectRefusal(t, "the clock does not fit this Go release: "+edits[0].file)
+			NewWithT(t).Expect(os.ReadDir(cache)).To(BeEmpty())
+		})
+	}
+}
+
+func TestAPatchThatDoesNotCompile(t *testing.T) {
+	g, root := NewWithT(t), t.TempDir()
+	write(t, filepath.Join(root, "bin/go"), "#!/bin/sh\necho 'runtime/skipclock.go:9:2: undefined: sched' >&2\nexit 1\n")
+	g.Expect(Toolchain{root: root}.Build(t.Context(), Build{What: "anything"}, io.Discard)).
+		To(MatchError(And(ContainSubstring("does not fit"), ContainSubstring(remedy), ContainSubstring("undefined: sched"))))
+}
+
+func TestALinkedGOROOTIsCopiedAndNotPatchedThrough(t *testing.T) {
+	for name, relative := range map[string]bool{"absolute": false, "relative": true} {
+		t.Run(name, func(t *testing.T) {
+			g := NewWithT(t)
+			goroot, _ := install(t, Tested+" X:nodwarf5")
+			sources := filepath.Join(t.TempDir(), "src")
+			g.Expect(os.Rename(filepath.Join(goroot, "src"), sources)).To(Succeed())
+			target := sources
+			if relative {
+				target, _ = filepath.Rel(goroot, sources)
+			}
+			g.Expect(os.Symlink(target, filepath.Join(goroot, "src"))).To(Succeed())
+
+			tools, err := Find(t.Context())
+			g.Expect(err).NotTo(HaveOccurred())
+			for _, e := range edits {
+				g.Expect(os.ReadFile(filepath.Join(tools.Root(), "src", e.file))).To(BeEquivalentTo(e.new + "\n"))
+				g.Expect(os.ReadFile(filepath.Join(sources, e.file))).To(BeEquivalentTo(e.old + "\n"))
+			}
+			g.Expect(filepath.Join(sources, "net/skipclock.go")).NotTo(BeAnExistingFile())
+			g.Expect(tools.Go(t.Context(), "").Run()).To(Succeed(), "the copy's go command")
+			g.Expect(tools.Env()).To(ContainElement("GOFLAGS=-mod=mod "+buildFlags), "the user's own flags are kept")
+			g.Expect(Find(t.Context())).To(Equal(tools))
+		})
+	}
+}
