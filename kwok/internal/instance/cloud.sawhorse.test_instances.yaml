@@ -137,8 +137,38 @@ spec:
           status:
             description: Status is what the cloud has done.
             properties:
+              heldTaints:
+                description: HeldTaints are the taints that a fault has kept on the
+                  Node. They go when the fault does.
+                items:
+                  description: |-
+                    The node this Taint is attached to has the "effect" on
+                    any pod that does not tolerate the Taint.
+                  properties:
+                    effect:
+                      description: |-
+                        Required. The effect of the taint on pods
+                        that do not tolerate the taint.
+                        Valid effects are NoSchedule, PreferNoSchedule and NoExecute.
+                      type: string
+                    key:
+                      description: Required. The taint key to be applied to a node.
+                      type: string
+                    timeAdded:
+                      description: TimeAdded represents the time at which the taint
+                        was added.
+                      format: date-time
+                      type: string
+                    value:
+                      description: The taint value corresponding to the taint key.
+                      type: string
+                  required:
+                  - effect
+                  - key
+                  type: object
+                type: array
               reboot:
-                description: Reboot identifies the latest reboot that was begun.
+                description: Reboot identifies the latest reboot that has ended.
                 type: string
               reclaimAt:
                 description: ReclaimAt is set once the cloud has given notice of an

@@ -6,6 +6,8 @@
 package instance
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -71,7 +73,9 @@ type Status struct {
 	Since *metav1.MicroTime `json:"since,omitempty"`
 	// Step is how far the first boot has come.
 	Step Step `json:"step,omitempty"`
-	// Reboot identifies the latest reboot that was begun.
+	// HeldTaints are the taints that a fault has kept on the Node. They go when the fault does.
+	HeldTaints []corev1.Taint `json:"heldTaints,omitempty"`
+	// Reboot identifies the latest reboot that has ended.
 	Reboot string `json:"reboot,omitempty"`
 	// ReclaimAt is set once the cloud has given notice of an interruption.
 	ReclaimAt *metav1.Time `json:"reclaimAt,omitempty"`
@@ -95,7 +99,9 @@ type Step string
 const (
 	// Registered has created its Node.
 	Registered Step = "Registered"
-	// Joined has seen its Node Ready, and registered by Karpenter.
+	// Ready has let its kubelet report Ready.
+	Ready Step = "Ready"
+	// Joined has seen Karpenter register its Node, and put the startup taints on it.
 	Joined Step = "Joined"
 	// Booted has lifted its startup taints and published all its resources.
 	Booted Step = "Booted"
@@ -126,6 +132,12 @@ func (i *Instance) State() State {
 		return Pending
 	}
 	return i.Status.State
+}
+
+// NameFor returns the name of a NodeClaim's instance. It follows from the UID, so that no NodeClaim can get two,
+// and is short enough for the hostname label.
+func NameFor(claim *karpv1.NodeClaim) string {
+	return fmt.Sprintf("%s-%.4x", strings.TrimRight(fmt.Sprintf("%.54s", claim.Name), ".-"), sha256.Sum256([]byte(claim.UID)))
 }
 
 // NameOf returns the name of the Instance behind a provider ID, or false if the ID is not this cloud's.

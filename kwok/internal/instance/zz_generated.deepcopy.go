@@ -120,6 +120,13 @@ func (in *Status) DeepCopyInto(out *Status) {
 		in, out := &in.Since, &out.Since
 		*out = (*in).DeepCopy()
 	}
+	if in.HeldTaints != nil {
+		in, out := &in.HeldTaints, &out.HeldTaints
+		*out = make([]v1.Taint, len(*in))
+		for i := range *in {
+			(*in)[i].DeepCopyInto(&(*out)[i])
+		}
+	}
 	if in.ReclaimAt != nil {
 		in, out := &in.ReclaimAt, &out.ReclaimAt
 		*out = (*in).DeepCopy()

@@ -1,0 +1,58 @@
+// Command cloud is the fake cloud: it boots the instances that the provider launches, and plays their kubelets,
+// their storage driver and their faults.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"time"
+
+	"go.uber.org/zap/zapcore"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
+
+	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/simulator"
+)
+
+func main() {
+	var opts simulator.Options
+	flags := flag.NewFlagSet("cloud", flag.ExitOnError)
+	kubeconfig := flags.String("kubeconfig", "", "the cluster's kubeconfig; without one, the cluster of this pod")
+	flags.StringVar(&opts.HealthProbeAddress, "health-probe-bind-address", "", "serve /healthz and /readyz at this address")
+	flags.BoolVar(&opts.LeaderElect, "leader-elect", false, "elect a leader in this pod's namespace")
+	flags.DurationVar(&opts.BootTime, "boot-time", 4*time.Second, "time from a launch or reboot to a Ready node; a new node registers halfway")
+	flags.DurationVar(&opts.PodStartTime, "pod-start-time", 0, "time that a pod takes to start")
+	flags.BoolVar(&opts.LiftAllStartupTaints, "lift-startup-taints", false, "lift every startup taint, not only those under startup.sawhorse.test/")
+	flags.BoolVar(&opts.KubeletsOnly, "kubelets-only", false, "play only kubelets and their faults, for another provider's Nodes")
+	_ = flags.Parse(os.Args[1:]) // exits on error
+
+	logger := zap.New(zap.StacktraceLevel(zapcore.PanicLevel))
+	log.SetLogger(logger)
+	klog.SetLogger(logger)
+	if err := run(signals.SetupSignalHandler(), *kubeconfig, opts); err != nil {
+		fmt.Fprintln(os.Stderr, "cloud:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, kubeconfig string, opts simulator.Options) error {
+	if opts.BootTime < 0 || opts.PodStartTime < 0 {
+		return errors.New("--boot-time and --pod-start-time cannot be negative")
+	}
+	load := rest.InClusterConfig
+	if kubeconfig != "" {
+		load = func() (*rest.Config, error) { return clientcmd.BuildConfigFromFlags("", kubeconfig) }
+	}
+	config, err := load()
+	if err != nil {
+		return fmt.Errorf("finding the cluster (pass --kubeconfig, or run in a pod): %w", err)
+	}
+	return simulator.Run(ctx, config, opts)
+}

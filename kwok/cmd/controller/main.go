@@ -1,0 +1,101 @@
+// Command controller is Karpenter, unmodified, with the fake cloud's provider. It takes Karpenter's flags and
+// variables, and REPAIR_POLICIES, a JSON list of provider.RepairPolicy that replaces the default.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/awslabs/operatorpkg/controller"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider/metrics"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider/overlay"
+	"sigs.k8s.io/karpenter/pkg/controllers"
+	"sigs.k8s.io/karpenter/pkg/controllers/node/health"
+	"sigs.k8s.io/karpenter/pkg/controllers/state"
+	"sigs.k8s.io/karpenter/pkg/operator"
+	"sigs.k8s.io/karpenter/pkg/operator/options"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
+	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/cloudprovider"
+	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/faults"
+	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/instance"
+	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/readiness"
+	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/upkeep"
+)
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "controller:", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	if err := errors.Join(checkEnvironment(), fault.AddToScheme(scheme.Scheme), instance.AddToScheme(scheme.Scheme)); err != nil {
+		return err
+	}
+	ctx, op := operator.NewOperator()
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+
+	cloud, err := newProvider(ctx, op)
+	if err != nil {
+		return err
+	}
+	measured := metrics.Decorate(cloud)
+	overlaid := overlay.Decorate(measured, op.GetClient(), op.InstanceTypeStore)
+	matcher, err := health.NewRepairPolicyMatcher(ctx, overlaid)
+	if err != nil {
+		return fmt.Errorf("Karpenter refuses the repair policies: %w", err) //nolint:staticcheck // a proper noun
+	}
+	cluster := state.NewCluster(op.Clock, op.GetClient(), overlaid, state.WithRepairPolicyMatcher(matcher))
+	theirs := controllers.NewControllers(ctx, op.Manager, op.Clock, op.GetClient(), op.EventRecorder,
+		overlaid, measured, cluster, op.InstanceTypeStore, op.PredictionStore)
+	ours := []controller.Controller{
+		cloudprovider.NodeClassStatus{Provider: cloud},
+		faults.Witness{Client: op.GetClient()},
+		readiness.Controller{Client: op.GetClient(), Recorder: op.EventRecorder},
+		&upkeep.Controller{Client: op.GetClient(), Recorder: op.EventRecorder},
+	}
+	op.WithControllers(ctx, append(theirs, ours...)...).Start(ctx)
+	return nil
+}
+
+func newProvider(ctx context.Context, op *operator.Operator) (*cloudprovider.Provider, error) {
+	repairs, err := repairPolicies()
+	if err != nil {
+		return nil, err
+	}
+	types, err := cloudprovider.Catalogue(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// The ledger stands for a cloud's own API, so it does not use up Karpenter's allowance of requests.
+	config := rest.CopyConfig(op.GetConfig())
+	config.QPS, config.UserAgent = -1, "sawhorse-provider"
+	api, err := client.New(config, client.Options{Mapper: op.GetRESTMapper()})
+	if err != nil {
+		return nil, err
+	}
+	for _, kind := range []client.Object{&fault.Fault{}, &instance.Instance{}} {
+		if _, err := op.GetCache().GetInformer(ctx, kind); err != nil {
+			return nil, fmt.Errorf("watching %T (are the fake cloud's CRDs installed?): %w", kind, err)
+		}
+	}
+	cloud := &cloudprovider.Provider{
+		Cache: op.GetClient(), API: api, Board: faults.NewBoard(op.GetClient(), api),
+		InstanceTypes: types, Repairs: repairs, Log: os.Stdout, Process: rand.String(8),
+	}
+	if options.FromContext(ctx).FeatureGates.NodeOverlay {
+		cloud.Overlay = op.InstanceTypeStore.ApplyAll
+	}
+	return cloud, nil
+}

@@ -1,0 +1,146 @@
+package faults
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
+	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/loop"
+)
+
+// maxCallHits bounds the hits that a fault of calls lists. The oldest are kept.
+const maxCallHits = 100
+
+// Board answers which faults apply. The faults that it returns are shared, and must not be changed.
+type Board struct {
+	cache client.Reader
+	api   client.Client
+	// drawing spares this process's draws from conflicting with each other.
+	drawing sync.Mutex
+}
+
+// NewBoard returns a Board that looks faults up in cache, and saves its draws through api, which must be uncached.
+func NewBoard(cache client.Reader, api client.Client) *Board { return &Board{cache: cache, api: api} }
+
+// InForce returns the faults of these types, or of all, that are in force, oldest first.
+func (b *Board) InForce(ctx context.Context, types ...fault.Type) ([]*fault.Fault, error) {
+	var list fault.FaultList
+	if err := b.cache.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("listing faults: %w", err)
+	}
+	var found []*fault.Fault
+	for i := range list.Items {
+		if f := &list.Items[i]; inForce(f) && (len(types) == 0 || slices.Contains(types, f.Spec.Type)) {
+			found = append(found, f)
+		}
+	}
+	slices.SortFunc(found, func(a, b *fault.Fault) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+	return found, nil
+}
+
+// Hold is a fault's grip on one node or instance.
+type Hold struct {
+	*fault.Fault
+	Pick fault.Pick
+}
+
+// Holding returns the faults of these types, or of all, that are placed on a node or instance.
+func (b *Board) Holding(ctx context.Context, name string, types ...fault.Type) ([]Hold, error) {
+	all, err := b.InForce(ctx, types...)
+	var holds []Hold
+	for _, f := range all {
+		if pick, ok := pickOf(f, name); ok && !pick.Spared {
+			holds = append(holds, Hold{f, pick})
+		}
+	}
+	return holds, err
+}
+
+// Filter says whether a fault's parameters make it relevant. Nil lets all pass.
+type Filter func(fault.Spec) bool
+
+// Claim returns the boot faults of a type that hold an instance, drawing for it where that has not been done.
+func (b *Board) Claim(ctx context.Context, subject Subject, t fault.Type, relevant Filter) ([]*fault.Fault, error) {
+	all, err := b.InForce(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	var holding []*fault.Fault
+	for _, f := range all {
+		pick, decided := pickOf(f, subject.Name)
+		if undecided(f, subject) && (relevant == nil || relevant(f.Spec)) {
+			err := b.update(ctx, f, func(fresh *fault.Fault) bool {
+				if pick, decided = pickOf(fresh, subject.Name); decided || exhausted(fresh) {
+					return false
+				}
+				pick, decided = decide(fresh, subject), true
+				announce(fresh)
+				return true
+			}, func() { decided = false })
+			if err != nil {
+				return nil, err
+			}
+		}
+		if decided && !pick.Spared {
+			holding = append(holding, f)
+		}
+	}
+	return holding, nil
+}
+
+// Strike returns the first fault of a type that hits a call, or nil.
+func (b *Board) Strike(ctx context.Context, method fault.Method, subject Subject, t fault.Type, relevant Filter) (*fault.Fault, error) {
+	all, err := b.InForce(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	for _, f := range all {
+		if exhausted(f) || !Matches(f.Spec.Target, subject) || (relevant != nil && !relevant(f.Spec)) {
+			continue
+		}
+		hit := false
+		err := b.update(ctx, f, func(fresh *fault.Fault) bool {
+			if exhausted(fresh) {
+				return false
+			}
+			if hit = draw(fresh); hit {
+				report(fresh, fault.Hit{At: metav1.Now(), NodeClaim: subject.NodeClaim, Instance: subject.Instance, Method: method})
+				fresh.Status.Hits = fresh.Status.Hits[:min(len(fresh.Status.Hits), maxCallHits)]
+			}
+			return true
+		}, func() { hit = false })
+		if err != nil {
+			return nil, err
+		}
+		if hit {
+			return f, nil
+		}
+	}
+	return nil, nil
+}
+
+// update lets change edit the latest status of a fault, if that is still in force, and saves it if change says so.
+// When another writer came first, it calls forget and starts again.
+func (b *Board) update(ctx context.Context, f *fault.Fault, change func(*fault.Fault) bool, forget func()) error {
+	b.drawing.Lock()
+	defer b.drawing.Unlock()
+	for {
+		fresh, err := loop.Find[fault.Fault](ctx, b.api, f.Name)
+		if err != nil || fresh == nil || fresh.UID != f.UID || !inForce(fresh) || !change(fresh) {
+			return err
+		}
+		if err = b.api.Status().Update(ctx, fresh); !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+			return err
+		}
+		forget()
+	}
+}

@@ -1,0 +1,181 @@
+package faults
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/samber/lo"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
+	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/loop"
+)
+
+// patience is how long the Controller leaves a fault to the provider's Witness before it takes the provider to be
+// down. A provider that starts later reads all faults before it answers its first call.
+const patience = 3 * time.Second
+
+// Actor carries out placed faults.
+type Actor interface {
+	// Candidates returns what the fault could hit now, whatever its target.
+	Candidates(ctx context.Context, f *fault.Fault) ([]Subject, error)
+	// Apply returns once the fault has taken hold of a victim, and Undo once it has let go. Both may be repeated.
+	Apply(ctx context.Context, f *fault.Fault, victim string) error
+	Undo(ctx context.Context, f *fault.Fault, victim string) error
+}
+
+// Controller takes each Fault through its phases.
+type Controller struct {
+	Client client.Client
+	Board  *Board
+	// Kubelets act on their layer, and Cloud on the others. Cloud is nil if there are only kubelets.
+	Kubelets, Cloud Actor
+
+	// waits holds a wait for each fault, by name, that is left to the Witness.
+	waits sync.Map
+}
+
+type wait struct {
+	resourceVersion string
+	until           time.Time
+}
+
+// Register starts the controller. A change in an object of the candidate kinds makes it look for new victims.
+func (c *Controller) Register(mgr manager.Manager, candidates ...client.Object) error {
+	controller := loop.New(mgr, "fault").For(&fault.Fault{})
+	for _, kind := range candidates {
+		controller.Watches(kind, handler.EnqueueRequestsFromMapFunc(c.seeking))
+	}
+	return controller.Complete(loop.Each(c.Client, c.Sync))
+}
+
+// seeking returns the placed faults that may yet hit an object. The selector is not tried here, since it looks at
+// the labels of both the Node and its instance.
+func (c *Controller) seeking(ctx context.Context, object client.Object) []reconcile.Request {
+	all, _ := c.Board.InForce(ctx) // fails only before the cache has started, and then every fault is still to come
+	var requests []reconcile.Request
+	for _, f := range all {
+		if !placed(f.Spec.Type) {
+			continue
+		}
+		_, decided := pickOf(f, object.GetName())
+		if !decided && Matches(fault.Target{Nodes: f.Spec.Target.Nodes}, Subject{Name: object.GetName()}) && !exhausted(f) {
+			requests = append(requests, loop.Named(f.Name))
+		}
+	}
+	return requests
+}
+
+// Sync takes a fault one step further. Each step is saved and seen in the cache before the next is taken.
+func (c *Controller) Sync(ctx context.Context, f *fault.Fault) (time.Duration, error) {
+	actor := c.Cloud
+	if f.Spec.Type.Layer() == fault.KubeletLayer {
+		actor = c.Kubelets
+	}
+	if f.DeletionTimestamp != nil || expired(f) {
+		return c.lift(ctx, f, actor)
+	}
+	if obstacle := obstacle(f, actor); obstacle != "" {
+		f.Status.Message = obstacle
+		return 0, c.Client.Status().Update(ctx, f)
+	}
+	if !inForce(f) {
+		return remaining(f), loop.SetFinalizer(ctx, c.Client, f, finalizer, true)
+	}
+	if changed, err := place(ctx, f, actor); err != nil || changed {
+		if err == nil {
+			err = c.Client.Status().Update(ctx, f)
+		}
+		return 0, err
+	}
+	if !unannounced(f) {
+		return remaining(f), nil
+	}
+	for _, victim := range unreported(f) {
+		if err := actor.Apply(ctx, f, victim.Name); err != nil {
+			return 0, err
+		}
+	}
+	if left := c.awaitWitness(f); left > 0 {
+		return left, nil
+	}
+	announce(f)
+	return 0, c.Client.Status().Update(ctx, f)
+}
+
+// obstacle says why a fault cannot come into force, if it cannot.
+func obstacle(f *fault.Fault, actor Actor) string {
+	if actor == nil {
+		return "not in force: this cluster has only simulated kubelets, and the fault needs the fake cloud"
+	}
+	if _, err := metav1.LabelSelectorAsSelector(f.Spec.Target.Selector); err != nil {
+		return "not in force: the target's selector is invalid: " + err.Error()
+	}
+	return ""
+}
+
+// place draws for the candidates that are new, in an order that depends only on their ages and the seed.
+func place(ctx context.Context, f *fault.Fault, actor Actor) (changed bool, err error) {
+	if !placed(f.Spec.Type) || exhausted(f) {
+		return false, nil
+	}
+	candidates, err := actor.Candidates(ctx, f)
+	if err != nil {
+		return false, err
+	}
+	decided := lo.Keyify(lo.Map(f.Status.Picks, func(pick fault.Pick, _ int) string { return pick.Name }))
+	candidates = slices.DeleteFunc(candidates, func(subject Subject) bool {
+		return lo.HasKey(decided, subject.Name) || !Matches(f.Spec.Target, subject)
+	})
+	slices.SortFunc(candidates, func(a, b Subject) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name)) })
+	random(f).Shuffle(len(candidates), func(i, j int) { candidates[i], candidates[j] = candidates[j], candidates[i] })
+	taken := len(victims(f))
+	for _, candidate := range candidates {
+		if !decide(f, candidate).Spared {
+			if taken++; taken == int(f.Spec.Count) {
+				break
+			}
+		}
+	}
+	return len(candidates) > 0, nil
+}
+
+func (c *Controller) lift(ctx context.Context, f *fault.Fault, actor Actor) (time.Duration, error) {
+	if f.Status.Phase != fault.Expired && actor != nil {
+		for _, victim := range victims(f) {
+			if err := actor.Undo(ctx, f, victim.Name); err != nil {
+				return 0, err
+			}
+		}
+	}
+	if f.DeletionTimestamp == nil {
+		f.Status.Phase = fault.Expired
+		f.Status.Message = lo.Ternary(f.Status.HitCount == 0, "it hit nothing", "")
+		return 0, c.Client.Status().Update(ctx, f)
+	}
+	if left := c.awaitWitness(f); left > 0 {
+		return left, nil
+	}
+	return 0, loop.SetFinalizer(ctx, c.Client, f, finalizer, false)
+}
+
+// awaitWitness returns how much longer this version of a fault is left to the provider.
+func (c *Controller) awaitWitness(f *fault.Fault) time.Duration {
+	if !witnessed(f) {
+		return 0
+	}
+	if seen, ok := c.waits.Load(f.Name); ok && seen.(wait).resourceVersion == f.ResourceVersion {
+		return time.Until(seen.(wait).until)
+	}
+	started := wait{f.ResourceVersion, time.Now().Add(patience)}
+	c.waits.Store(f.Name, started)
+	time.AfterFunc(time.Minute, func() { c.waits.CompareAndDelete(f.Name, started) })
+	return patience
+}

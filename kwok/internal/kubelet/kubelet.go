@@ -1,0 +1,132 @@
+// Package kubelet plays the kubelets of the Nodes that are labelled kwok.x-k8s.io/node=fake, and their faults.
+// KWOK renews the leases and plays the pods' stages. This package tells it when, and reports the Nodes' status itself,
+// because a condition must change exactly when a fault says so, and at no other time.
+package kubelet
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
+	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/faults"
+	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/loop"
+)
+
+// Simulated is the label of the Nodes that have a simulated kubelet.
+var Simulated = labels.Set{"kwok.x-k8s.io/node": "fake"}
+
+const podsByNode = "spec.nodeName"
+
+// Machine is what a kubelet knows of the machine under it. The zero value runs, and has booted.
+type Machine struct {
+	Off     bool
+	Booting bool
+	// BootID is empty if the Node's own is to be kept.
+	BootID string
+}
+
+// Machines tells the kubelets about their machines.
+type Machines interface {
+	Under(ctx context.Context, node *corev1.Node) (Machine, error)
+	// Kind is that of the objects, named as the Nodes are, whose changes may change an answer.
+	Kind() client.Object
+}
+
+// Kubelets are all the simulated kubelets of a cluster.
+type Kubelets struct {
+	// Client reads from a cache that holds only Simulated Nodes. API is uncached.
+	Client, API client.Client
+	Board       *faults.Board
+	// Machines may be nil, and then every machine runs.
+	Machines Machines
+	// PodStartTime is how long a pod takes to start.
+	PodStartTime time.Duration
+
+	engine engine
+}
+
+// Register starts the kubelets with the manager.
+func (k *Kubelets) Register(ctx context.Context, mgr manager.Manager) error {
+	kwok, err := newKWOK(mgr.GetConfig(), k)
+	if err != nil {
+		return fmt.Errorf("setting up KWOK: %w", err)
+	}
+	k.engine = kwok
+	if err := mgr.Add(kwok); err != nil {
+		return err
+	}
+	if err := mgr.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, podsByNode, nodeOfPod); err != nil {
+		return err
+	}
+
+	nodes := loop.New(mgr, "kubelet.node").For(&corev1.Node{}).
+		Watches(&fault.Fault{}, faults.OnVictims(faults.Itself)).
+		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(nodeWithVolumes))
+	podsOn := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, node client.Object) []reconcile.Request {
+		return k.podsOn(ctx, node.GetName())
+	})
+	pods := loop.New(mgr, "kubelet.pod").For(&corev1.Pod{}).
+		Watches(&corev1.Node{}, podsOn, builder.WithPredicates(mattersToPods)).
+		Watches(&fault.Fault{}, faults.OnVictims(k.podsOn, fault.Silent))
+	if k.Machines != nil {
+		nodes.Watches(k.Machines.Kind(), handler.EnqueueRequestsFromMapFunc(loop.SameName))
+		pods.Watches(k.Machines.Kind(), podsOn)
+	}
+	if err := nodes.Complete(loop.Each(k.Client, k.syncNode)); err != nil {
+		return err
+	}
+	return pods.Complete(loop.Each(k.Client, k.syncPod))
+}
+
+func nodeOfPod(pod client.Object) []string { return []string{pod.(*corev1.Pod).Spec.NodeName} }
+
+func (k *Kubelets) podsOn(ctx context.Context, node string) []reconcile.Request {
+	return loop.Requests(ctx, k.Client, &corev1.PodList{}, client.MatchingFields{podsByNode: node})
+}
+
+// state is all that decides what one kubelet does.
+type state struct {
+	Machine
+	holds []faults.Hold
+}
+
+func (s state) alive() bool {
+	return !s.Off && !slices.ContainsFunc(s.holds, func(hold faults.Hold) bool { return hold.Spec.Type == fault.Silent })
+}
+
+func (k *Kubelets) stateOf(ctx context.Context, node *corev1.Node) (s state, err error) {
+	if k.Machines != nil {
+		if s.Machine, err = k.Machines.Under(ctx, node); err != nil {
+			return s, err
+		}
+	}
+	s.BootID = cmp.Or(s.BootID, node.Status.NodeInfo.BootID)
+	s.holds, err = k.Board.Holding(ctx, node.Name)
+	s.holds = slices.DeleteFunc(s.holds, func(hold faults.Hold) bool {
+		return hold.Spec.ClearedByReboot && hold.Pick.BootID != s.BootID
+	})
+	return s, err
+}
+
+// liveNode returns a Node if it has a simulated kubelet that is alive, and otherwise nil.
+func (k *Kubelets) liveNode(ctx context.Context, name string) (*corev1.Node, error) {
+	node, err := loop.Find[corev1.Node](ctx, k.Client, name)
+	if node == nil {
+		return nil, err
+	}
+	if s, err := k.stateOf(ctx, node); err != nil || !s.alive() {
+		return nil, err
+	}
+	return node, nil
+}

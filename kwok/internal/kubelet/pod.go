@@ -1,0 +1,122 @@
+package kubelet
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+)
+
+// What a pod can ask of its kubelet. The last two are what Karpenter's own suites use.
+const (
+	shutdownSeconds = "sawhorse.test/shutdown-seconds"
+	runSeconds      = "sawhorse.test/run-seconds"
+	deleteDelay     = "pod-delete.stage.kwok.x-k8s.io/delay"
+	behaviourLabel  = "kwok.x-k8s.io/stage"
+)
+
+// unhealthyReason is also in stages/running.yaml.
+const unhealthyReason = "LabelledUnhealthy"
+
+// replay is how soon a stage is played again if nothing came of it. KWOK does not say when one fails.
+const replay = 10 * time.Second
+
+var mattersToPods = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	before, after := e.ObjectOld.(*corev1.Node), e.ObjectNew.(*corev1.Node)
+	_, was := readySince(before)
+	_, is := readySince(after)
+	return was != is || before.Status.NodeInfo.BootID != after.Status.NodeInfo.BootID ||
+		!slices.Equal(before.Status.VolumesAttached, after.Status.VolumesAttached)
+}}
+
+func (k *Kubelets) syncPod(ctx context.Context, pod *corev1.Pod) (time.Duration, error) {
+	node, err := k.liveNode(ctx, pod.Spec.NodeName)
+	if node == nil {
+		return 0, err
+	}
+	if pod.DeletionTimestamp != nil {
+		return k.stop(ctx, pod)
+	}
+	next, due := k.nextStage(pod, node)
+	if next == "" {
+		return 0, nil
+	}
+	if wait := time.Until(due); wait > 0 {
+		return wait, nil
+	}
+	if pod.Status.Phase == corev1.PodPending {
+		if attached, err := k.volumesAttached(ctx, pod, node); !attached {
+			return 0, err
+		}
+	}
+	k.engine.play(ctx, pod, next)
+	return replay, nil
+}
+
+// nextStage returns the stage that a pod needs next, if any, and when.
+func (k *Kubelets) nextStage(pod *corev1.Pod, node *corev1.Node) (stage, time.Time) {
+	nodeReadyAt, nodeReady := readySince(node)
+	if pod.Status.Phase == corev1.PodPending && nodeReady {
+		bound := lo.Latest(pod.CreationTimestamp.Time, podCondition(pod, corev1.PodScheduled).LastTransitionTime.Time)
+		return running, lo.Latest(bound, nodeReadyAt).Add(k.PodStartTime)
+	}
+	if pod.Status.Phase != corev1.PodRunning {
+		return "", time.Time{}
+	}
+	if nodeReady && readinessIsStale(pod) {
+		return running, time.Time{}
+	}
+	if run, ok := seconds(pod.Annotations[runSeconds]); ok && pod.Status.StartTime != nil {
+		return succeeded, pod.Status.StartTime.Add(run)
+	}
+	return "", time.Time{}
+}
+
+// readinessIsStale is true when the label has come or gone, and when the node controller marked the pod unready for
+// its node's sake. A pod whose containers someone else marked unready is left so.
+func readinessIsStale(pod *corev1.Pod) bool {
+	containers := podCondition(pod, corev1.ContainersReady)
+	if unhealthy := pod.Labels[behaviourLabel] == "unhealthy"; unhealthy || containers.Reason == unhealthyReason {
+		return unhealthy != (containers.Reason == unhealthyReason)
+	}
+	return containers.Status == corev1.ConditionTrue && podCondition(pod, corev1.PodReady).Status != corev1.ConditionTrue
+}
+
+// stop ends a deleted pod once it has had its time. KWOK's own deletion is by name alone, which could catch the
+// successor of a StatefulSet's pod.
+func (k *Kubelets) stop(ctx context.Context, pod *corev1.Pod) (time.Duration, error) {
+	grace := time.Duration(lo.FromPtr(pod.DeletionGracePeriodSeconds)) * time.Second
+	if grace == 0 {
+		return 0, nil // only finalizers hold it
+	}
+	if wait := time.Until(pod.DeletionTimestamp.Add(min(shutdownTime(pod), grace) - grace)); wait > 0 {
+		return wait, nil
+	}
+	return 0, client.IgnoreNotFound(k.Client.Delete(ctx, pod, client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID}))
+}
+
+func shutdownTime(pod *corev1.Pod) time.Duration {
+	if pod.Status.Phase != corev1.PodRunning {
+		return 0
+	}
+	if shutdown, ok := seconds(pod.Annotations[shutdownSeconds]); ok {
+		return shutdown
+	}
+	delay, _ := time.ParseDuration(pod.Annotations[deleteDelay]) // unset is zero
+	return delay
+}
+
+func seconds(text string) (time.Duration, bool) {
+	duration, err := time.ParseDuration(text + "s")
+	return duration, err == nil
+}
+
+func podCondition(pod *corev1.Pod, t corev1.PodConditionType) corev1.PodCondition {
+	condition, _ := lo.Find(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == t })
+	return condition
+}
