@@ -1,0 +1,247 @@
+package kind
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster"
+	"github.com/karpenter-sawhorse/sawhorse/kwok"
+)
+
+const (
+	anchorNode  = "sawhorse-anchor"
+	metricsPort = "8080"
+	// removalTimeout bounds the work that goes on after the caller's context has ended.
+	removalTimeout = 2 * time.Minute
+)
+
+// reconciled matches the metrics of a manager that has finished some work, which only a leader does.
+var reconciled = regexp.MustCompile(`(?m)^controller_runtime_reconcile_total\{.*\} [1-9]`)
+
+// Options configure one cluster.
+type Options struct {
+	// Dir is where the logs go. Nothing secret does.
+	Dir string
+	// Settings are what the controller is first started with.
+	Settings provider.Settings
+}
+
+// Cluster is a running Kind cluster.
+type Cluster struct {
+	factory *Factory
+	claim   *claim
+	dir     string
+
+	config  *rest.Config
+	api     kubernetes.Interface
+	objects client.Client
+
+	controller, cloud *component
+	broken            chan error
+	closing           sync.Once
+}
+
+var _ cluster.Cluster = (*Cluster)(nil)
+
+// Start creates a cluster, or reuses one that an earlier run left, and returns once Karpenter and the fake cloud
+// are working. The context bounds only the start. A cluster that fails to start is deleted.
+func (f *Factory) Start(ctx context.Context, opts Options) (_ *Cluster, err error) {
+	if _, err := kwok.ControllerEnv(opts.Settings); err != nil {
+		return nil, err // before anything slow
+	}
+	c := &Cluster{factory: f, broken: make(chan error, 1)}
+	if c.dir, err = filepath.Abs(opts.Dir); err != nil {
+		return nil, err
+	}
+	if c.claim, err = f.claim(ctx); err != nil {
+		return nil, err
+	}
+	if err := c.start(ctx, opts.Settings); err != nil {
+		if ctx.Err() == nil && c.SaveLogs(ctx) == nil {
+			err = fmt.Errorf("%w\nIts logs are in %s", err, opts.Dir)
+		}
+		return nil, errors.Join(fmt.Errorf("starting Kind cluster %s: %w", c.claim.name, err), c.close(ctx, false))
+	}
+	return c, nil
+}
+
+func (c *Cluster) start(ctx context.Context, settings provider.Settings) (err error) {
+	if c.controller, err = c.newComponent("Karpenter", controllerDeployment, c.ControllerLog()); err != nil {
+		return err
+	}
+	if c.cloud, err = c.newComponent("the fake cloud", cloudDeployment, c.CloudLog()); err != nil {
+		return err
+	}
+	if err := c.reuseOrCreate(ctx); err != nil {
+		return err
+	}
+	both, ctx := errgroup.WithContext(ctx)
+	both.Go(func() error { return c.cloud.start(ctx, nil, c.cloudWorks) })
+	both.Go(func() error { return c.Start(ctx, settings) })
+	return both.Wait()
+}
+
+func (c *Cluster) reuseOrCreate(ctx context.Context) error {
+	maker, err := c.claim.origin(ctx)
+	if err != nil {
+		return err
+	}
+	if maker == ours {
+		fmt.Fprintf(c.factory.progress, "Reusing Kind cluster %s\n", c.claim.name)
+		if err = c.reuse(ctx); err == nil || ctx.Err() != nil {
+			return err
+		}
+		fmt.Fprintf(c.factory.progress, "Kind cluster %s cannot be reused: %v\n", c.claim.name, err)
+	}
+	fmt.Fprintf(c.factory.progress, "Creating Kind cluster %s\n", c.claim.name)
+	if err := c.claim.create(ctx, c.factory.config, c.factory.nodeImage); err != nil {
+		return err
+	}
+	if err := c.connect(); err != nil {
+		return err
+	}
+	if err := c.reserveRealNode(ctx); err != nil {
+		return err
+	}
+	if err := c.install(ctx); err != nil {
+		return err
+	}
+	return c.seal(ctx)
+}
+
+func (c *Cluster) newComponent(title, deployment, log string) (*component, error) {
+	if err := os.MkdirAll(c.dir, 0o750); err != nil {
+		return nil, fmt.Errorf("making a directory for the cluster's logs: %w", err)
+	}
+	file, err := os.OpenFile(log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	if err != nil {
+		return nil, err
+	}
+	return &component{title: title, deployment: deployment, node: c.claim.nodeName(), log: file, broke: c.broke}, nil
+}
+
+func (c *Cluster) connect() (err error) {
+	if c.config, err = clientcmd.BuildConfigFromFlags("", c.Kubeconfig()); err != nil {
+		return err
+	}
+	c.config.QPS = -1
+	c.config.WarningHandler = rest.NoWarnings{}
+	if c.api, err = kubernetes.NewForConfig(c.config); err != nil {
+		return err
+	}
+	c.controller.api, c.cloud.api = c.api, c.api
+	c.objects, err = client.New(c.config, client.Options{})
+	return err
+}
+
+func (c *Cluster) cloudWorks(ctx context.Context, pod *corev1.Pod) error {
+	if err := c.cloud.leads(ctx, pod); err != nil {
+		return err
+	}
+	anchor, err := c.api.CoreV1().Nodes().Get(ctx, anchorNode, metav1.GetOptions{})
+	if err == nil && !slices.ContainsFunc(anchor.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	}) {
+		return errors.New("the Node " + anchorNode + " is not Ready")
+	}
+	return err
+}
+
+func (c *Cluster) controllerWorks(ctx context.Context, pod *corev1.Pod) error {
+	metrics, err := c.metricsOf(ctx, pod.Name)
+	if err == nil && !reconciled.MatchString(metrics) {
+		return errors.New("it has reconciled nothing")
+	}
+	return err
+}
+
+// Kill ends Karpenter without warning, and keeps it down.
+func (c *Cluster) Kill(ctx context.Context) error { return c.controller.kill(ctx) }
+
+// Start kills Karpenter if it runs, starts it with these settings, and returns once it leads and works.
+func (c *Cluster) Start(ctx context.Context, settings provider.Settings) error {
+	env, err := kwok.ControllerEnv(settings)
+	if err != nil {
+		return err
+	}
+	return c.controller.start(ctx, env, c.controllerWorks)
+}
+
+// Metrics returns Karpenter's metrics in Prometheus' text format.
+func (c *Cluster) Metrics(ctx context.Context) (string, error) {
+	pod, err := c.controller.startedPod(ctx)
+	if err != nil {
+		return "", fmt.Errorf("reading the controller's metrics: %w", err)
+	}
+	return c.metricsOf(ctx, pod.Name)
+}
+
+func (c *Cluster) metricsOf(ctx context.Context, pod string) (string, error) {
+	text, err := c.api.CoreV1().Pods(namespace).ProxyGet("http", pod, metricsPort, "metrics", nil).DoRaw(ctx)
+	if err != nil {
+		return "", fmt.Errorf("reading the controller's metrics: %w", err)
+	}
+	return string(text), nil
+}
+
+// Kubeconfig is the path of an administrator's kubeconfig. It is in the cache directory for as long as the cluster exists.
+func (c *Cluster) Kubeconfig() string { return c.claim.kubeconfig() }
+
+// ControllerLog is Karpenter's log, across restarts.
+func (c *Cluster) ControllerLog() string { return filepath.Join(c.dir, "controller.log") }
+
+// CloudLog is the fake cloud's log.
+func (c *Cluster) CloudLog() string { return filepath.Join(c.dir, "cloud.log") }
+
+// Broken yields an error when a pod ends unasked, or the API server stops answering.
+func (c *Cluster) Broken() <-chan error { return c.broken }
+
+func (c *Cluster) broke(err error) {
+	select {
+	case c.broken <- err:
+	default:
+	}
+}
+
+// SaveLogs exports the logs of the node and the control plane.
+func (c *Cluster) SaveLogs(ctx context.Context) error {
+	return c.claim.exportLogs(ctx, filepath.Join(c.dir, "kind"))
+}
+
+// Close deletes the cluster, or leaves it running if it is to be kept. It may be called again.
+func (c *Cluster) Close(ctx context.Context) (err error) {
+	c.closing.Do(func() { err = c.close(ctx, c.factory.keep) })
+	return err
+}
+
+func (c *Cluster) close(ctx context.Context, keep bool) error {
+	defer c.claim.release()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), removalTimeout)
+	defer cancel()
+	for _, component := range []*component{c.controller, c.cloud} {
+		if component != nil {
+			component.detach(ctx)
+		}
+	}
+	if !keep {
+		return c.claim.remove(ctx)
+	}
+	fmt.Fprintf(c.factory.progress, "Kept Kind cluster %s. Its kubeconfig is %s\n", c.claim.name, c.Kubeconfig())
+	return c.claim.markKept()
+}

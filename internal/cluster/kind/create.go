@@ -1,0 +1,121 @@
+package kind
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
+	kindcluster "sigs.k8s.io/kind/pkg/cluster"
+	"sigs.k8s.io/kind/pkg/cluster/nodeutils"
+	kindexec "sigs.k8s.io/kind/pkg/exec"
+	"sigs.k8s.io/yaml"
+
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/image"
+	kindconfig "github.com/karpenter-sawhorse/sawhorse/kind-config"
+)
+
+// lateContainer is how long an engine may go on creating a container after its client was interrupted.
+const lateContainer = 20 * time.Second
+
+func newKind() *kindcluster.Provider {
+	return kindcluster.NewProvider(kindcluster.ProviderWithDocker())
+}
+
+// markedConfig is kind-config/cluster.yaml with the owner's mark on every node.
+func markedConfig(mark string) (*v1alpha4.Cluster, error) {
+	var config v1alpha4.Cluster
+	if err := yaml.UnmarshalStrict([]byte(kindconfig.Cluster), &config); err != nil {
+		return nil, fmt.Errorf("kind-config/cluster.yaml: %w", err)
+	}
+	for i := range config.Nodes {
+		node := &config.Nodes[i]
+		node.ExtraMounts = append(node.ExtraMounts, v1alpha4.Mount{HostPath: "/dev/null", ContainerPath: mark, Readonly: true})
+	}
+	return &config, nil
+}
+
+// create makes the cluster in place of whatever is left of ours. After an error the caller must remove it.
+func (c *claim) create(ctx context.Context, config *v1alpha4.Cluster, nodeImage string) error {
+	if err := c.remove(ctx); err != nil {
+		return err
+	}
+	if err := c.clearState(); err != nil {
+		return err
+	}
+	done := make(chan error, 1)
+	go func() {
+		done <- newKind().Create(c.name,
+			kindcluster.CreateWithV1Alpha4Config(config.DeepCopy()),
+			kindcluster.CreateWithNodeImage(nodeImage),
+			kindcluster.CreateWithKubeconfigPath(c.kubeconfig()),
+			// Kind would otherwise delete by name, without asking whose cluster it is.
+			kindcluster.CreateWithRetain(true))
+	}()
+	var err error
+	select {
+	case err = <-done:
+	case <-ctx.Done():
+		err = c.abortCreation(context.WithoutCancel(ctx), done)
+	}
+	if failed := kindexec.RunErrorForError(err); failed != nil && wasInterrupted(ctx, failed) {
+		_ = waitFor(context.WithoutCancel(ctx), "the container", lateContainer, func(ctx context.Context) (bool, error) {
+			maker, err := c.origin(ctx)
+			return maker != absent, err
+		})
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return explain(err)
+}
+
+// abortCreation makes Kind, which takes no context, fail: it deletes the node under it.
+func (c *claim) abortCreation(ctx context.Context, done <-chan error) error {
+	for {
+		_ = c.remove(ctx) // the caller removes it once more, and reports that
+		select {
+		case err := <-done:
+			return err
+		case <-time.After(pollInterval):
+		}
+	}
+}
+
+// wasInterrupted tells whether a terminal's Ctrl-C reached `docker run`, and so its container may be yet to appear.
+func wasInterrupted(ctx context.Context, failed *kindexec.RunError) bool {
+	return ctx.Err() != nil && slices.Contains(failed.Command, "run")
+}
+
+// explain adds to an error of Kind's the end of the failed command's output.
+func explain(err error) error {
+	failed := kindexec.RunErrorForError(err)
+	if failed == nil {
+		return err
+	}
+	return fmt.Errorf("%s\n%s", redact([]byte(err.Error())), lastLines(string(redact(failed.Output))))
+}
+
+func lastLines(text string) string {
+	const shown = 20
+	lines := strings.Split(strings.TrimRight(text, "\n"), "\n")
+	return strings.Join(lines[max(0, len(lines)-shown):], "\n")
+}
+
+func (c *claim) load(image image.Image) error {
+	nodes, err := newKind().ListInternalNodes(c.name)
+	if err != nil {
+		return explain(err)
+	}
+	for _, node := range nodes {
+		archive := image.Archive()
+		err := nodeutils.LoadImageArchive(node, archive)
+		_ = archive.Close()
+		if err != nil {
+			return explain(err)
+		}
+	}
+	return nil
+}
