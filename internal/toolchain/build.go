@@ -101,7 +101,7 @@ func (t Toolchain) report(ctx context.Context, build Build, done *tally, progres
 		if total == 0 && done.packages.Load() > 0 {
 			total = done.packages.Load() + t.countStale(ctx, build)
 		}
-		compiled, state := done.packages.Load(), "reading the sources"
+		compiled, state := done.packages.Load(), "checking the sources, or linking"
 		switch {
 		case ctx.Err() != nil:
 			return

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,6 +26,11 @@ func (c *Cluster) healthChecks() map[string]func(context.Context) error {
 		cloudName:      c.cloudReady,
 		controllerName: c.controllerReady,
 	}
+}
+
+func (c *Cluster) etcdListens(context.Context) error {
+	_, err := os.Stat(c.private.Path(etcdSocket))
+	return err
 }
 
 func (c *Cluster) etcdReady(ctx context.Context) error {

@@ -26,7 +26,8 @@ func (c *Cluster) start(ctx context.Context) error {
 	if err := c.writeCredentials(); err != nil {
 		return fmt.Errorf("making the cluster's credentials: %w", err)
 	}
-	if err := c.launch(ctx, c.etcd(), c.etcdReady); err != nil {
+	// The API server starts while etcd elects itself.
+	if err := c.launch(ctx, c.etcd(), c.etcdListens); err != nil {
 		return err
 	}
 	if err := c.launch(ctx, c.apiServer(), c.apiServerReady); err != nil {
