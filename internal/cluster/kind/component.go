@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"sync"
@@ -40,6 +41,8 @@ type component struct {
 
 	mu      sync.Mutex
 	current *run // nil while it is down
+	// logStart is how long the log was at the last start.
+	logStart int64
 }
 
 // start replaces the pod, if there is one, and returns once the new one is ready and works finds no fault.
@@ -50,6 +53,7 @@ func (c *component) start(ctx context.Context, env []string, works func(context.
 	if err := c.stop(ctx); err != nil {
 		return err
 	}
+	c.logStart, _ = c.log.Seek(0, io.SeekEnd) // it only shortens a message
 	if err := c.update(ctx, func(spec *appsv1.DeploymentSpec) {
 		spec.Replicas = new(int32(1))
 		spec.Template.Spec.Containers[0].Env = containerEnv(env)
@@ -201,7 +205,7 @@ func (c *component) update(ctx context.Context, edit func(*appsv1.DeploymentSpec
 }
 
 func (c *component) logTail() string {
-	return fmt.Sprintf("the end of %s:\n%s", c.log.Name(), process.Tail(c.log.Name(), 0))
+	return fmt.Sprintf("the end of %s:\n%s", c.log.Name(), process.Tail(c.log.Name(), c.logStart))
 }
 
 // containerEnv turns NAME=value pairs into variables whose values the kubelet will not expand.
