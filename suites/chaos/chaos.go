@@ -2,8 +2,14 @@
 package chaos
 
 import (
+	"slices"
+
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 )
 
 // Specs returns the suite.
-func Specs() []framework.Spec { return nil }
+func Specs() []framework.Spec {
+	return slices.Concat(
+		runawaySpecs(),
+	)
+}

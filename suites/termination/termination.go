@@ -21,6 +21,8 @@ func Specs() []framework.Spec {
 		deadlineSpecs(),
 		emptinessSpecs(),
 		lostInstanceSpecs(),
+		cloudSpecs(),
+		stubbornSpecs(),
 	)
 }
 

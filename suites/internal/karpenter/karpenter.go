@@ -35,6 +35,9 @@ const (
 	DrainPoll    = time.Second
 	// EvictionRetry is the longest pause between attempts on a pod that may not be evicted.
 	EvictionRetry = 10 * time.Second
+
+	// EventRepeat is how long Karpenter keeps quiet after an event, about the same object and reason.
+	EventRepeat = 2 * time.Minute
 )
 
 // SeveralLoops is long enough to show that the disruption loop leaves a node alone:

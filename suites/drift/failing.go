@@ -1,0 +1,99 @@
+package drift
+
+import (
+	"context"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework"
+	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
+	"github.com/karpenter-sawhorse/sawhorse/framework/history"
+	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
+	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
+	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
+	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+)
+
+// failingSpecs are about replacements that do not come up. The old node and its pods must not suffer for it.
+func failingSpecs() []framework.Spec {
+	return []framework.Spec{neverRegisters, neverInitializes, noCapacity}
+}
+
+// expectGivingUp expects Karpenter to wait its time for a replacement, and then to put the old node back into service.
+func expectGivingUp(ctx context.Context, sim *framework.Sandbox, old history.Machine) {
+	GinkgoHelper()
+	tainted := sim.AwaitDue(ctx, old.Tainted, old.Drifted(), 0, chosenWithin)
+
+	By("waiting for Karpenter to give up")
+	sim.AwaitDue(ctx, old.Untainted, tainted, karpenter.ReplacementTimeout, karpenter.ReplacementPoll)
+	Eventually(ctx, old.Claim).ShouldNot(HaveCondition(karpv1.ConditionTypeDisruptionReason, metav1.ConditionTrue))
+	sim.Never(ctx, karpenter.SeveralLoops, old.Deleted, step.PodDeleted(old))
+}
+
+var neverRegisters = framework.Spec{
+	ID:    "drift-08",
+	Name:  "keeps a drifted node, and untaints it after ten minutes, when its replacement never registers",
+	Needs: []provider.Capability{provider.Injects(fault.NeverRegisters)}, MaxNodes: 3, Takes: 12*time.Minute + 30*time.Second,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		pool := sim.NodePool(ctx)
+		old := sim.Deploy(ctx, pool).AwaitReady(ctx)[0]
+
+		By("drifting the pool while no node can register")
+		sim.Inject(ctx, fault.Spec{Type: fault.NeverRegisters})
+		expectDrift(ctx, sim, old, pool.Drift(ctx), "NodePoolDrifted")
+		expectGivingUp(ctx, sim, old)
+
+		replacement := pool.Nth(ctx, 2, 0)
+		Expect(replacement.Launched()).To(Happen())
+		Expect(replacement.Registered()).NotTo(Happen())
+	},
+}
+
+var neverInitializes = framework.Spec{
+	ID:       "drift-09",
+	Name:     "keeps a drifted node, untainted after ten minutes, and also its replacement, when that never initializes",
+	MaxNodes: 3, Takes: 17 * time.Minute,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		pool := sim.NodePool(ctx)
+		old := sim.Deploy(ctx, pool).AwaitReady(ctx)[0]
+
+		By("giving the pool a startup taint that nothing removes")
+		expectDrift(ctx, sim, old, pool.Edit(ctx, nodepool.StartupTaint(step.Warming)), "NodePoolDrifted")
+		expectGivingUp(ctx, sim, old)
+
+		By("outlasting the registration timeout, which does not apply to a registered node")
+		stuck := pool.Nth(ctx, 2, 0)
+		sim.Never(ctx, time.Until(stuck.Created().At.Add(karpenter.RegistrationTimeout+2*sim.Timeouts.React)), stuck.Touched, old.Deleted)
+		Expect(stuck.Registered()).To(Happen())
+		Expect(stuck.Claim()).To(HaveCondition(karpv1.ConditionTypeInitialized, metav1.ConditionUnknown, "StartupTaintsExist"))
+	},
+}
+
+var noCapacity = framework.Spec{
+	ID:    "drift-14",
+	Name:  "drops an attempt at once when the replacement finds no capacity, and tries again",
+	Needs: []provider.Capability{provider.Injects(fault.InsufficientCapacity)}, MaxNodes: 2, Takes: 2 * time.Minute,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		const refusals = 3
+		pool := sim.NodePool(ctx)
+		web := sim.Deploy(ctx, pool)
+		old := web.AwaitReady(ctx)[0]
+
+		By("drifting the pool while the cloud refuses a few launches")
+		sim.Inject(ctx, fault.Spec{Type: fault.InsufficientCapacity, Count: refusals})
+		drifted := expectDrift(ctx, sim, old, pool.Drift(ctx), "NodePoolDrifted")
+		sim.AwaitDue(ctx, old.Tainted, drifted, 0, chosenWithin)
+		refused := pool.Nth(ctx, 2, sim.Timeouts.React)
+		sim.AwaitDue(ctx, old.Untainted, sim.Await(ctx, refused.Deleted, sim.Timeouts.React), 0, karpenter.ReplacementPoll)
+
+		replacement := expectReplacement(ctx, sim, web, old)
+		Expect(replacement).To(Equal(pool.Nth(ctx, refusals+2, 0)))
+		Expect(old.NodeChanges().Onsets("tainted", history.Tainted(karpv1.DisruptedTaintKey))).To(HaveLen(refusals + 1))
+		Expect(step.PodDeleted(old)()).To(ComeAfter(replacement.Initialized()))
+	},
+}

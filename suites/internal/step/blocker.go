@@ -1,0 +1,47 @@
+package step
+
+import (
+	"context"
+
+	. "github.com/onsi/ginkgo/v2"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework"
+	"github.com/karpenter-sawhorse/sawhorse/framework/history"
+)
+
+// Blocker is a way in which a pod refuses to be evicted.
+type Blocker struct {
+	// Variant and Phrase are for a spec's Variant and Name.
+	Variant, Phrase string
+	// Cause is what Karpenter's events call it.
+	Cause string
+	// Block protects the one pod of a workload, and returns a function that releases it.
+	Block func(ctx context.Context, sim *framework.Sandbox, web *framework.Workload) (release func() history.Moment)
+}
+
+// PDB is a PodDisruptionBudget that allows no eviction.
+var PDB = Blocker{
+	Variant: "pdb", Phrase: "a pod under a PDB that allows no eviction", Cause: "prevents pod evictions",
+	Block: func(ctx context.Context, sim *framework.Sandbox, web *framework.Workload) func() history.Moment {
+		GinkgoHelper()
+		budget := web.Protect(ctx, 1)
+		return func() history.Moment { return sim.Delete(ctx, budget) }
+	},
+}
+
+// DoNotDisruptPod is the annotation of that name on a pod.
+var DoNotDisruptPod = Blocker{
+	Variant: "do-not-disrupt-pod", Phrase: "a do-not-disrupt pod", Cause: karpv1.DoNotDisruptAnnotationKey,
+	Block: func(ctx context.Context, sim *framework.Sandbox, web *framework.Workload) func() history.Moment {
+		GinkgoHelper()
+		pod := web.Pods()[0]
+		sim.Annotate(ctx, pod, karpv1.DoNotDisruptAnnotationKey, "true")
+		return func() history.Moment { return sim.Annotate(ctx, pod, karpv1.DoNotDisruptAnnotationKey, "") }
+	},
+}
+
+// PodDeleted is when the first pod of a node was marked for deletion.
+func PodDeleted(node history.Machine) func() history.Moment {
+	return func() history.Moment { return node.Pods().Deleted("a pod of " + node.Name + " was deleted") }
+}

@@ -1,0 +1,67 @@
+package nodeclaim
+
+import (
+	"context"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework"
+	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
+	"github.com/karpenter-sawhorse/sawhorse/framework/history"
+	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
+	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
+	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
+	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+)
+
+func healthSpecs() []framework.Spec {
+	return []framework.Spec{
+		registrationHealth("nodepool-edit", "its own edit", nil, func(ctx context.Context, _ *framework.Sandbox, pool *framework.Pool) history.Moment {
+			return pool.Edit(ctx, nodepool.Weight(10))
+		}),
+		registrationHealth("nodeclass-edit", "an edit of its NodeClass", []provider.Capability{provider.Drift},
+			func(ctx context.Context, sim *framework.Sandbox, _ *framework.Pool) history.Moment {
+				return framework.Edit(ctx, sim, sim.NodeClass(ctx), sim.Provider.Details.DriftNodeClass)
+			}),
+	}
+}
+
+func registrationHealth(variant, phrase string, needs []provider.Capability, edit func(context.Context, *framework.Sandbox, *framework.Pool) history.Moment) framework.Spec {
+	return framework.Spec{
+		ID: "nodeclaim-16", Variant: variant,
+		Name:  "marks a pool's registration unhealthy at the second timeout among four outcomes, until " + phrase,
+		Needs: append(needs, provider.Injects(fault.NeverRegisters)), Since: "v1.8.0", MaxNodes: 3, Takes: 17 * time.Minute,
+		Body: func(ctx SpecContext, sim *framework.Sandbox) {
+			pool := sim.NodePool(ctx, nodepool.Budget("0"))
+			healthy := func(status metav1.ConditionStatus) OmegaMatcher {
+				return HaveCondition(karpv1.ConditionTypeNodeRegistrationHealthy, status)
+			}
+			Eventually(ctx, pool.Get).Should(healthy(metav1.ConditionUnknown))
+			web, _ := step.Fill(ctx, sim, pool, 1)
+			Eventually(ctx, pool.Get).Should(healthy(metav1.ConditionTrue))
+
+			By("launching two nodes that never register, a while apart")
+			sim.Inject(ctx, fault.Spec{Type: fault.NeverRegisters})
+			web.Scale(ctx, 2)
+			first := pool.Nth(ctx, 2, sim.Timeouts.Provision)
+			sim.Never(ctx, 4*sim.Timeouts.React, first.Registered)
+			web.Scale(ctx, 3)
+			second := pool.Nth(ctx, 3, sim.Timeouts.Provision)
+			step.Vacate(ctx, sim, web)
+
+			sim.AwaitDue(ctx, first.Deleted, first.Created(), karpenter.RegistrationTimeout, 0)
+			Consistently(ctx, pool.Get).Within(sim.Timeouts.React).Should(healthy(metav1.ConditionTrue))
+			sim.AwaitDue(ctx, second.Deleted, second.Created(), karpenter.RegistrationTimeout, 0)
+			Eventually(ctx, pool.Get).Should(HaveCondition(karpv1.ConditionTypeNodeRegistrationHealthy, metav1.ConditionFalse, "RegistrationFailed"))
+
+			By("making the edit")
+			edit(ctx, sim, pool)
+			Eventually(ctx, pool.Get).Should(healthy(metav1.ConditionUnknown))
+		},
+	}
+}
