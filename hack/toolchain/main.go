@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -30,7 +31,7 @@ func run(ctx context.Context, args []string) error {
 	case err != nil:
 		return err
 	case len(args) == 3 && args[0] == "build":
-		return tools.Build(ctx, toolchain.Build{What: args[1], Output: args[1], Packages: args[2:]}, os.Stderr)
+		return tools.Build(ctx, toolchain.Build{What: filepath.Base(args[1]), Output: args[1], Packages: args[2:]}, os.Stderr)
 	case len(args) > 1 && args[0] == "run":
 		return become(args[1:], tools.Env())
 	default:

@@ -25,6 +25,10 @@ type Spec struct {
 	WallSeconds    float64 `json:"wallSeconds"`
 	ClusterSeconds float64 `json:"clusterSeconds"`
 
+	// Repetition counts from 1 in a run that repeats its specs.
+	Repetition int `json:"repetition,omitempty"`
+	// KindNodeImage is set in a report that merges runs on several images.
+	KindNodeImage string `json:"kindNodeImage,omitempty"`
 	// Started is in cluster time.
 	Started time.Time `json:"started,omitzero"`
 	// Dir holds its history and logs. It is relative to the artifacts directory, with slashes.

@@ -1,0 +1,83 @@
+# Works with GNU Make 3.81, which macOS ships. docs/running.md describes the variables.
+
+GOTOOLCHAIN ?= go1.27.3
+export GOTOOLCHAIN
+
+GOLANGCI_LINT_VERSION := v2.15.0
+ACTIONLINT_VERSION := v1.7.12
+
+# Everything is compiled by the clock's toolchain, so that all targets share one build cache.
+TOOLCHAIN := go run ./hack/toolchain
+RUN := $(TOOLCHAIN) run
+TOOLS := bin/tools
+GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+ACTIONLINT := $(TOOLS)/actionlint-$(ACTIONLINT_VERSION)/actionlint
+WORKFLOWS := $(wildcard .github/workflows/*.y*ml)
+
+PACKAGES := ./...
+SHARDS := _shards/*
+
+# Each is VARIABLE:flag.
+CLUSTER_FLAGS := CLUSTER:cluster KARPENTER:karpenter KIND_NODE_IMAGE:kind-node-image
+SELECTION_FLAGS := SUITE:suite FOCUS:focus LABELS:labels SHARD:shard
+RUN_FLAGS := $(SELECTION_FLAGS) $(CLUSTER_FLAGS) CLOCK:clock PROCS:procs FEATURE_GATES:feature-gates \
+	ARTIFACTS:artifacts KEEP:keep REPEAT:repeat SEED:seed WATCHDOG:watchdog
+MERGE_FLAGS := ARTIFACTS:artifacts GITHUB_STEP_SUMMARY:summary
+
+# A variable's text reaches its flag as it was typed: make never expands it, as exporting would, and nor does the shell.
+variable = $(firstword $(subst :, ,$(1)))
+flag = $(if $(value $(call variable,$(1))),--$(lastword $(subst :, ,$(1)))='$(subst ','\'',$(value $(call variable,$(1))))')
+flags = $(foreach pair,$(1),$(call flag,$(pair)))
+unexport $(foreach pair,$(RUN_FLAGS),$(call variable,$(pair)))
+MAKEOVERRIDES :=
+
+.PHONY: help e2e list prepare merge build test vet lint generate clean
+
+help: ## Print this help
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
+	@printf '%s\n' '' 'Variables of make e2e (see docs/running.md):' \
+		"  SUITE=a,b  FOCUS=regex  LABELS='smoke && !slow'  SHARD=i/n  REPEAT=n  SEED=n" \
+		'  CLUSTER=embedded|kind  CLOCK=skip|real  PROCS=n  KIND_NODE_IMAGE=image  KEEP=1' \
+		'  KARPENTER=dir  FEATURE_GATES=Gate=false,...  ARTIFACTS=dir  WATCHDOG=30m'
+
+e2e: build ## Run the suites against Karpenter
+	@SAWHORSE_MAKE=1 exec bin/sawhorse run $(call flags,$(RUN_FLAGS))
+
+list: build ## Print the specs that make e2e would run
+	@bin/sawhorse list specs $(call flags,$(SELECTION_FLAGS))
+
+prepare: build ## Download and compile all that a run needs
+	@exec bin/sawhorse prepare $(call flags,$(CLUSTER_FLAGS))
+
+merge: build ## Join the results of the shards in SHARDS (default _shards/*)
+	@bin/sawhorse report merge $(call flags,$(MERGE_FLAGS)) -- $(SHARDS)
+
+# Each make links a file of its own and renames it, so that none runs another's half-written one. That file starts as
+# a copy of the last, which go leaves alone if it is up to date.
+build: ## Compile bin/sawhorse
+	@mkdir -p bin && draft=$$(mktemp -d bin/draft.XXXXXX) && trap 'rm -rf "$$draft"' EXIT && trap 'exit 130' INT TERM && \
+		{ [ ! -f bin/sawhorse ] || cp bin/sawhorse "$$draft"; } && \
+		$(TOOLCHAIN) build "$$draft/sawhorse" ./cmd/sawhorse && mv -f "$$draft/sawhorse" bin/sawhorse
+
+test: ## Test Sawhorse itself (PACKAGES=./internal/runner TESTFLAGS=-short for less)
+	$(RUN) go test -timeout 60m $(TESTFLAGS) $(PACKAGES)
+
+vet: ## Run go vet
+	$(RUN) go vet $(PACKAGES)
+
+lint: vet $(GOLANGCI_LINT) $(if $(WORKFLOWS),$(ACTIONLINT)) ## Run go vet, golangci-lint and actionlint
+	$(RUN) $(GOLANGCI_LINT) run --allow-serial-runners $(PACKAGES)
+	$(if $(WORKFLOWS),$(ACTIONLINT) $(WORKFLOWS))
+
+generate: ## Rewrite generated code, CRDs and docs/specs.md
+	$(RUN) go generate ./...
+	$(RUN) go run ./hack/catalogue
+
+clean: ## Remove bin, dist and the default artifacts directories
+	rm -rf bin dist _artifacts _artifacts-[0-9] _artifacts-[0-9][0-9]
+
+$(GOLANGCI_LINT):
+	GOBIN="$$PWD/$(@D)" $(RUN) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+$(ACTIONLINT):
+	GOBIN="$$PWD/$(@D)" $(RUN) go install github.com/rhysd/actionlint/cmd/actionlint@$(ACTIONLINT_VERSION)

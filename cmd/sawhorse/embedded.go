@@ -1,0 +1,34 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/karpenter-sawhorse/sawhorse/internal/build"
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster"
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/embedded"
+	"github.com/karpenter-sawhorse/sawhorse/internal/runner"
+)
+
+// embedded compiles what the embedded cluster needs.
+func (f *clusterFlags) embedded(ctx context.Context, realTime bool, out io.Writer) (runner.Backend, error) {
+	binaries, err := build.Local(ctx, build.Options{Karpenter: f.karpenter, Progress: out})
+	return runner.Backend{
+		Karpenter: binaries.Karpenter.String(),
+		Worker:    binaries.Worker,
+		Start: func(ctx context.Context, launch runner.Launch) (cluster.Cluster, error) {
+			return embedded.Start(ctx, embedded.Options{Binaries: binaries, Dir: launch.Dir, RealTime: realTime, Settings: launch.Settings})
+		},
+		// An embedded cluster ends with its launcher, so keeping it means waiting.
+		Linger: func(ctx context.Context, kubeconfigs []string) {
+			fmt.Fprintln(out, "Each failed spec's cluster stays up, in real time, until you press Ctrl-C:")
+			for _, kubeconfig := range kubeconfigs {
+				fmt.Fprintln(out, "    export KUBECONFIG="+shellescape.Quote(kubeconfig))
+			}
+			<-ctx.Done()
+		},
+	}, err
+}

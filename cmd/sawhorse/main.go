@@ -1,0 +1,65 @@
+// Command sawhorse tests Karpenter's real controllers against a fake cloud that fails on demand.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+)
+
+// exitStatus is an error that has been explained already.
+type exitStatus int
+
+const (
+	specFailed  exitStatus = 1
+	cannotRun   exitStatus = 2
+	interrupted exitStatus = 130
+)
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+func main() {
+	os.Exit(execute(context.Background(), os.Args[1:], os.Stdout, os.Stderr))
+}
+
+func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	root := &cobra.Command{
+		Use:           "sawhorse",
+		Short:         "Test Karpenter's real controllers against a fake cloud that fails on demand",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(runCommand(), listCommand(), prepareCommand(), reportCommand())
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w\n`%s --help` lists the flags", err, cmd.CommandPath())
+	})
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	err := root.ExecuteContext(ctx)
+	if status, explained := errors.AsType[exitStatus](err); explained || err == nil {
+		return int(status)
+	}
+	fmt.Fprintln(stderr, "Error:", err)
+	return int(cannotRun)
+}
+
+// statusOf is the exit status for a report, or nil.
+func statusOf(r report.Report) error {
+	switch {
+	case len(r.In(report.Failed)) > 0:
+		return specFailed
+	case r.Error != "":
+		return cannotRun
+	case r.Interrupted:
+		return interrupted
+	}
+	return nil
+}

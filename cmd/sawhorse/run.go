@@ -1,0 +1,167 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/karpenter-sawhorse/sawhorse/internal/artifacts"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+	"github.com/karpenter-sawhorse/sawhorse/internal/runner"
+	"github.com/karpenter-sawhorse/sawhorse/kwok"
+)
+
+// The kinds of cluster and of clock.
+const (
+	embeddedCluster = "embedded"
+	kindCluster     = "kind"
+	existingCluster = "existing"
+	skipClock       = "skip"
+	realClock       = "real"
+)
+
+// mostRepeats keeps a slip of the finger from filling the memory with results to come.
+const mostRepeats = 1000
+
+// clusterFlags say what to run on.
+type clusterFlags struct {
+	cluster, karpenter, kindNodeImage string
+}
+
+func (f *clusterFlags) addTo(flags *pflag.FlagSet, clusterUsage string) {
+	flags.StringVar(&f.cluster, "cluster", "", clusterUsage)
+	flags.StringVar(&f.karpenter, "karpenter", "", "test the checkout of Karpenter in this `dir` instead of the release")
+	flags.StringVar(&f.kindNodeImage, "kind-node-image", "", "the `image` of Kind's node, which decides the version of Kubernetes")
+}
+
+func (f *clusterFlags) check() error {
+	switch f.cluster {
+	case "", embeddedCluster, kindCluster:
+		return nil
+	case existingCluster:
+		return errors.New("running on an existing cluster is not built yet; the choices are embedded and kind")
+	}
+	return fmt.Errorf("unknown cluster %q; the choices are embedded and kind", f.cluster)
+}
+
+type runFlags struct {
+	selectionFlags
+	clusterFlags
+	clock, featureGates, artifacts string
+	procs, repeat                  int
+	seed                           int64
+	keep                           bool
+	watchdog                       time.Duration
+}
+
+func runCommand() *cobra.Command {
+	var f runFlags
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Run specs against Karpenter",
+		Long: `Run specs against Karpenter on the fake cloud.
+
+The exit status is 0 if nothing failed, 1 if a spec failed, 2 for bad usage, an empty
+selection or a failed set-up, and 130 if the run was interrupted.`,
+		Example: `  sawhorse run --labels smoke
+  sawhorse run --suite repair,drift --procs 2
+  sawhorse run --focus '^repair-02$' --karpenter ../karpenter
+  sawhorse run --cluster kind --shard 1/4`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	f.selectionFlags.addTo(flags)
+	f.clusterFlags.addTo(flags, "the `type` of cluster: embedded (the default) or kind")
+	flags.StringVar(&f.clock, "clock", "", "the `type` of clock: skip (the default) or real (the only one on Kind)")
+	flags.IntVar(&f.procs, "procs", 1, "run `n` clusters side by side")
+	flags.StringVar(&f.featureGates, "feature-gates", "", "override these `gates` in every spec, such as NodeRepair=false")
+	flags.StringVar(&f.artifacts, "artifacts", "", "write the results to this `dir` (default "+artifacts.Default+")")
+	flags.BoolVar(&f.keep, "keep", false, "leave a failed spec's objects as they are, and keep Kind's clusters")
+	flags.IntVar(&f.repeat, "repeat", 0, "run each spec `n` times, in random order, and print its failure rate")
+	flags.Int64Var(&f.seed, "seed", 0, "repeat the order, names and fault choices of the run with this `seed` (default random)")
+	flags.DurationVar(&f.watchdog, "watchdog", 0, "stop a spec after this much real `time`, such as 30m (default 10m or more, by spec)")
+	return cmd
+}
+
+func (f *runFlags) run(cmd *cobra.Command) error {
+	opts, err := f.options(cmd.Flags())
+	if err != nil {
+		return err
+	}
+	opts.Out = cmd.OutOrStdout()
+	ctx, hurry := interruptible(cmd.Context(), cmd.ErrOrStderr())
+	opts.Hurry = hurry
+	opts.Prepare = func(ctx context.Context, _ int) (runner.Backend, error) {
+		if f.cluster == kindCluster {
+			return runner.Backend{}, errors.New("running on Kind is not built yet")
+		}
+		return f.embedded(ctx, opts.RealTime, opts.Out)
+	}
+	return withArtifacts(f.artifacts, opts.Out, func(dir *artifacts.Dir) (report.Report, error) {
+		opts.Artifacts = dir
+		return runner.Run(ctx, opts), nil
+	})
+}
+
+// options checks every flag, and touches nothing.
+func (f *runFlags) options(flags *pflag.FlagSet) (opts runner.Options, err error) {
+	if err := f.check(); err != nil {
+		return opts, err
+	}
+	switch {
+	case f.clock != "" && f.clock != skipClock && f.clock != realClock:
+		return opts, fmt.Errorf("unknown clock %q; the choices are skip and real", f.clock)
+	case f.cluster == kindCluster && f.clock == skipClock:
+		return opts, errors.New("the clock cannot skip on Kind, whose Kubernetes is not compiled with it; use the real clock, or the embedded cluster")
+	case f.procs < 1:
+		return opts, fmt.Errorf("procs is the number of clusters, and must be 1 or more, not %d", f.procs)
+	case flags.Changed("repeat") && (f.repeat < 1 || f.repeat > mostRepeats):
+		return opts, fmt.Errorf("repeat is how often each spec runs, and must be from 1 to %d, not %d", mostRepeats, f.repeat)
+	case flags.Changed("watchdog") && f.watchdog <= 0:
+		return opts, fmt.Errorf("watchdog must be a time such as 30m, not %s", f.watchdog)
+	}
+	if !flags.Changed("seed") {
+		f.seed = rand.Int64N(1_000_000_000)
+	}
+
+	setup := report.Setup{Cluster: cmp.Or(f.cluster, embeddedCluster), Clock: cmp.Or(f.clock, skipClock), Procs: f.procs, Seed: &f.seed, Repeat: f.repeat}
+	if f.cluster == kindCluster {
+		setup.Clock, setup.KindNodeImage = realClock, f.kindNodeImage
+	}
+	if setup.FeatureGates, err = parseGates(f.featureGates, f.karpenter); err != nil {
+		return opts, err
+	}
+	specs, err := f.apply(&setup)
+	realTime := setup.Clock == realClock
+	return runner.Options{
+		Specs: specs, Setup: setup, RealTime: realTime, Repairs: kwok.RepairPolicies(realTime), Watchdog: f.watchdog, Keep: f.keep,
+		Rerun: func(key string, seed int64) string { return rerun(flags, key, seed) },
+	}, err
+}
+
+// withArtifacts claims a directory for the making of a report, prints the report's summary and returns its status.
+func withArtifacts(name string, out io.Writer, produce func(*artifacts.Dir) (report.Report, error)) error {
+	dir, err := artifacts.Claim(name, report.Files()...)
+	if err != nil {
+		return err
+	}
+	if name == "" && dir.String() != artifacts.Default {
+		fmt.Fprintf(out, "Another run is using %s, so this one writes to %s\n", artifacts.Default, dir)
+	}
+	result, err := produce(dir)
+	if err != nil {
+		return errors.Join(err, dir.Release())
+	}
+	err = dir.Release()
+	fmt.Fprint(out, result.Summary(dir.String()))
+	return cmp.Or(statusOf(result), err)
+}

@@ -1,0 +1,60 @@
+package report
+
+import (
+	"encoding/xml"
+	"strings"
+
+	"github.com/onsi/ginkgo/v2/reporters"
+	"github.com/samber/lo"
+)
+
+// junit has a test suite for each suite, and real durations. JUnit has no state for a known bug, so it is a skip.
+func (r Report) junit() ([]byte, error) {
+	all := reporters.JUnitTestSuites{Time: r.WallSeconds}
+	add := func(name string, cases []reporters.JUnitTestCase) {
+		suite := reporters.JUnitTestSuite{
+			Name: name, Package: "sawhorse", Timestamp: r.Started.UTC().Format("2006-01-02T15:04:05"),
+			Tests: len(cases), TestCases: cases,
+		}
+		for _, c := range cases {
+			suite.Time += c.Time
+			suite.Failures += lo.Ternary(c.Failure != nil, 1, 0)
+			suite.Errors += lo.Ternary(c.Error != nil, 1, 0)
+			suite.Skipped += lo.Ternary(c.Skipped != nil, 1, 0)
+		}
+		all.Tests += suite.Tests
+		all.Failures += suite.Failures
+		all.Errors += suite.Errors
+		all.Disabled += suite.Skipped
+		all.TestSuites = append(all.TestSuites, suite)
+	}
+
+	for _, specs := range lo.PartitionBy(r.Specs, func(s Spec) string { return s.Suite }) {
+		add(specs[0].Suite, lo.Map(specs, func(s Spec, _ int) reporters.JUnitTestCase { return s.junit() }))
+	}
+	if r.Error != "" {
+		add("sawhorse", []reporters.JUnitTestCase{{
+			Name: "the run", Classname: "sawhorse", Status: string(Failed),
+			Error: &reporters.JUnitError{Type: "error", Message: firstLine(r.Error), Description: r.Error},
+		}})
+	}
+	body, err := xml.MarshalIndent(all, "", "  ")
+	return []byte(xml.Header + string(body) + "\n"), err
+}
+
+func (s Spec) junit() reporters.JUnitTestCase {
+	c := reporters.JUnitTestCase{
+		Name: s.title() + ": " + s.Name, Classname: s.Suite, Status: string(s.State),
+		Time: s.WallSeconds, SystemOut: strings.Join(s.Notes, "\n"),
+	}
+	switch s.State {
+	case Failed:
+		c.Failure = &reporters.JUnitFailure{Type: string(Failed), Message: firstLine(s.Reason), Description: s.explain("")}
+	case Skipped:
+		c.Skipped = &reporters.JUnitSkipped{Message: s.Reason}
+	case KnownBug:
+		c.Status = string(Skipped)
+		c.Skipped = &reporters.JUnitSkipped{Message: strings.TrimSpace("known bug: " + s.Reason + " " + s.BugReport)}
+	}
+	return c
+}

@@ -1,0 +1,192 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/karpenter-sawhorse/sawhorse/internal/job"
+)
+
+// Progress is what to print when a spec has finished as number done of total. Dir is the artifacts directory.
+func (s Spec) Progress(done, total int, dir string) string {
+	verdict := map[State]string{Passed: "ok", Failed: "FAIL", Skipped: "skip", KnownBug: "bug"}[s.State]
+	text := fmt.Sprintf("[%*d/%d] %-4s %8s cluster %7s real  %s: %s\n", len(fmt.Sprint(total)), done, total,
+		verdict, duration(s.ClusterSeconds), duration(s.WallSeconds), s.title(), s.Name)
+	for _, note := range s.Notes {
+		text += indent("note: " + note)
+	}
+	switch s.State {
+	case Failed:
+		text += "\n" + indent(s.explain(dir)) + "\n"
+	case Skipped, KnownBug:
+		text += indent(firstLine(s.Reason))
+	}
+	return text
+}
+
+// explain says all that is known of a failure.
+func (s Spec) explain(dir string) string {
+	failure := lo.FromPtr(s.Failure)
+	var files string
+	if s.Dir != "" {
+		where := filepath.Join(dir, filepath.FromSlash(s.Dir)) + string(filepath.Separator)
+		files = fmt.Sprintf("%s (%s)", where, strings.Join([]string{job.HistoryFile, job.SpecLog, job.ControllerLog, job.CloudLog}, ", "))
+	}
+	paragraphs := []string{
+		s.Reason,
+		field("Step:", failure.Step) + field("At:", failure.Location),
+		failure.Evidence,
+		field("Logs:", files) + field("Rerun:", failure.Rerun),
+	}
+	paragraphs = lo.Map(paragraphs, func(p string, _ int) string { return strings.TrimRight(p, "\n") })
+	return strings.Join(lo.Compact(paragraphs), "\n\n")
+}
+
+// Summary closes the output of a run. Its last line is "N passed, N failed, N skipped".
+func (r Report) Summary(dir string) string {
+	var text strings.Builder
+	for _, section := range r.sections() {
+		fmt.Fprintf(&text, "\n%s:\n%s", section.heading, indent(strings.Join(section.lines, "\n")))
+	}
+	if r.Error != "" {
+		fmt.Fprintf(&text, "\nThe run failed:\n%s", indent(r.Error))
+	}
+	text.WriteString("\n")
+	if r.Interrupted {
+		text.WriteString("The run was interrupted.\n")
+	}
+	fmt.Fprintf(&text, "%s\n%s\nResults are in %s\n", r.Setup, r.timing(), filepath.Join(dir, JSONFile))
+	if bugs := len(r.In(KnownBug)); bugs > 0 {
+		fmt.Fprintln(&text, Count(bugs, "known bug"))
+	}
+	fmt.Fprintln(&text, r.tally())
+	return text.String()
+}
+
+// String says what was tested, and how.
+func (s Setup) String() string {
+	parts := []string{strings.TrimSpace("Karpenter " + s.Karpenter), gates(s.FeatureGates)}
+	add := func(set bool, format string, values ...any) {
+		if set {
+			parts = append(parts, fmt.Sprintf(format, values...))
+		}
+	}
+	add(s.Cluster != "", "cluster %s", s.Cluster)
+	add(s.KindNodeImage != "", "node image %s", s.KindNodeImage)
+	add(s.Clock != "", "clock %s", s.Clock)
+	add(s.Shard.Count > 1, "shard %s", s.Shard)
+	add(s.Seed != nil, "seed %d", lo.FromPtr(s.Seed))
+	return strings.Join(lo.Compact(parts), ", ")
+}
+
+func (r Report) timing() string {
+	text := fmt.Sprintf("%s of cluster time in %s", duration(r.ClusterSeconds), duration(r.WallSeconds))
+	if r.ClusterSeconds > r.WallSeconds && r.WallSeconds > 0 {
+		text += fmt.Sprintf(", %.1f times as fast as the real clock", r.ClusterSeconds/r.WallSeconds)
+	}
+	return text
+}
+
+func (r Report) tally() string {
+	return fmt.Sprintf("%d passed, %d failed, %d skipped", len(r.In(Passed)), len(r.In(Failed)), len(r.In(Skipped)))
+}
+
+// section is a list in a summary.
+type section struct {
+	heading string
+	lines   []string
+}
+
+func (r Report) sections() []section {
+	bug := func(s Spec, _ int) string { return strings.TrimSpace(s.Key() + ": " + s.Name + " " + s.BugReport) }
+	fixed := lo.Filter(r.Specs, func(s Spec, _ int) bool { return s.SeemsFixed })
+	return lo.Filter([]section{
+		{"Failure rates", r.failureRates()},
+		{"Known bugs", lo.Uniq(lo.Map(r.In(KnownBug), bug))},
+		{"Known bugs that seem fixed", lo.Uniq(lo.Map(fixed, bug))},
+		{"Invariants not judged", r.notJudged()},
+		{"Skipped", r.skips()},
+		{"Failed", lo.Map(r.In(Failed), func(s Spec, _ int) string { return s.title() + ": " + s.Name })},
+	}, func(s section, _ int) bool { return len(s.lines) > 0 })
+}
+
+func (r Report) failureRates() []string {
+	if r.Repeat == 0 {
+		return nil
+	}
+	ran := lo.Reject(r.Specs, func(s Spec, _ int) bool { return s.State == Skipped })
+	return lo.Map(lo.PartitionBy(ran, Spec.Key), func(runs []Spec, _ int) string {
+		failed := lo.CountBy(runs, func(s Spec) bool { return s.State == Failed })
+		return fmt.Sprintf("%3.0f%% (%d of %d)  %s", 100*float64(failed)/float64(len(runs)), failed, len(runs), runs[0].Key())
+	})
+}
+
+func (r Report) notJudged() []string {
+	specs := map[string][]Spec{}
+	for _, spec := range r.Specs {
+		for invariant, reason := range spec.NotJudged {
+			why := invariant + ": " + reason
+			specs[why] = append(specs[why], spec)
+		}
+	}
+	return byReason(specs)
+}
+
+func (r Report) skips() []string {
+	return byReason(lo.GroupBy(r.In(Skipped), func(s Spec) string { return firstLine(s.Reason) }))
+}
+
+// byReason gives a line for each reason, which names its specs if they are few.
+func byReason(specs map[string][]Spec) []string {
+	return lo.Map(slices.Sorted(maps.Keys(specs)), func(reason string, _ int) string {
+		which := Count(len(specs[reason]), "spec")
+		if len(specs[reason]) <= 3 {
+			which = strings.Join(lo.Map(specs[reason], func(s Spec, _ int) string { return s.title() }), ", ")
+		}
+		return fmt.Sprintf("%s (%s)", reason, which)
+	})
+}
+
+// Count gives "1 spec" or "2 specs".
+func Count(n int, noun string) string {
+	return fmt.Sprintf("%d %s%s", n, noun, lo.Ternary(n == 1, "", "s"))
+}
+
+func gates(values map[string]bool) string {
+	return strings.Join(lo.Map(slices.Sorted(maps.Keys(values)), func(name string, _ int) string {
+		return fmt.Sprintf("%s=%t", name, values[name])
+	}), ",")
+}
+
+func duration(seconds float64) string {
+	if seconds < 60 {
+		return fmt.Sprintf("%.1fs", seconds)
+	}
+	return time.Duration(seconds * float64(time.Second)).Round(time.Second).String()
+}
+
+func field(name, value string) string {
+	if value == "" {
+		return ""
+	}
+	return fmt.Sprintf("%-6s %s\n", name, value)
+}
+
+func firstLine(text string) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	return line
+}
+
+func indent(text string) string {
+	var indented strings.Builder
+	for line := range strings.Lines(text) {
+		indented.WriteString(strings.TrimRight("    "+line, " \n") + "\n")
+	}
+	return indented.String()
+}

@@ -1,0 +1,58 @@
+package runner
+
+import (
+	"context"
+	"encoding/json"
+	"sync"
+
+	"github.com/samber/lo"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+)
+
+// complete fills in the default repair policies, and lets the user's feature gates override a spec's.
+func (o Options) complete(settings provider.Settings) provider.Settings {
+	settings.FeatureGates = lo.Assign(settings.FeatureGates, o.Setup.FeatureGates)
+	if len(settings.Repairs) == 0 {
+		settings.Repairs = o.Repairs
+	}
+	return settings
+}
+
+// groupOf is the same for equal settings, and is never empty.
+func groupOf(settings provider.Settings) string { return string(lo.Must(json.Marshal(settings))) }
+
+// controller is a cluster's controller as both the runner and the specs use it. It completes the settings of every
+// start, and remembers them.
+type controller struct {
+	provider.Controller
+	complete func(provider.Settings) provider.Settings
+
+	mu sync.Mutex
+	// group is that of the settings that it runs with, or empty if it may be down.
+	group string
+}
+
+func (c *controller) Kill(ctx context.Context) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.group = ""
+	return c.Controller.Kill(ctx)
+}
+
+func (c *controller) Start(ctx context.Context, settings provider.Settings) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.group, settings = "", c.complete(settings)
+	if err := c.Controller.Start(ctx, settings); err != nil {
+		return err
+	}
+	c.group = groupOf(settings)
+	return nil
+}
+
+func (c *controller) running() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.group
+}

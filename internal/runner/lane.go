@@ -1,0 +1,150 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster"
+	"github.com/karpenter-sawhorse/sawhorse/internal/control"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+)
+
+// closingTakes bounds each of saving a cluster's logs and closing it.
+const closingTakes = 5 * time.Minute
+
+// lane runs one spec after another on a cluster, which it replaces when a spec has spoilt it.
+type lane struct {
+	*run
+	number int
+
+	// cluster is nil when none is open. The fields below belong to it.
+	cluster      cluster.Cluster
+	controller   *controller
+	control      *control.Server
+	stopWatching func()
+	// broke is why the cluster broke, if it did.
+	broke atomic.Pointer[error]
+	// troubled is set once there is a failure that the cluster's logs may explain.
+	troubled bool
+}
+
+// work runs next, and then whatever the queue gives it.
+func (l *lane) work(ctx context.Context, next turn) {
+	for more := true; more && ctx.Err() == nil; next, more = l.queue.take(l.number, l.runningGroup()) {
+		err := l.readyFor(ctx, next)
+		var result report.Spec
+		if err == nil {
+			result, err = l.attempt(ctx, next)
+		}
+		if err != nil {
+			if ctx.Err() == nil {
+				l.troubled = true
+				l.fail(err)
+			}
+			break
+		}
+
+		l.troubled = l.troubled || result.State == report.Failed
+		if err := l.results.add(next, result); err != nil {
+			l.fail(err)
+		}
+		if l.Keep && result.State == report.Failed {
+			return
+		}
+		if result.LeftOver {
+			l.close()
+		}
+	}
+	l.close()
+}
+
+func (l *lane) runningGroup() string {
+	if l.cluster == nil {
+		return ""
+	}
+	return l.controller.running()
+}
+
+// readyFor makes sure of a cluster whose controller is up with the turn's settings.
+func (l *lane) readyFor(ctx context.Context, t turn) error {
+	if l.cluster == nil {
+		if err := l.open(ctx, t); err != nil {
+			return fmt.Errorf("starting cluster %d: %w", l.number, err)
+		}
+	} else if l.controller.running() != t.group {
+		if err := l.controller.Start(ctx, t.settings); err != nil {
+			return fmt.Errorf("starting the controller with the settings of %s: %w", t.spec.Key(), err)
+		}
+	}
+	return nil
+}
+
+func (l *lane) open(ctx context.Context, t turn) error {
+	dir, err := l.Artifacts.Mkdir(fmt.Sprintf("clusters/%d", l.number))
+	if err != nil {
+		return err
+	}
+	started, err := l.backend.Start(ctx, Launch{Number: l.number, Dir: l.Artifacts.Path(dir), Settings: t.settings})
+	if err != nil {
+		return err
+	}
+	l.controller = &controller{Controller: started, complete: l.complete, group: t.group}
+	if l.control, err = control.Serve(l.controller); err != nil {
+		return errors.Join(err, started.Close(l.ending))
+	}
+	l.cluster, l.troubled = started, false
+	l.watch()
+	return nil
+}
+
+// watch stops the run as soon as the cluster breaks.
+func (l *lane) watch() {
+	broken, quit, done := l.cluster.Broken(), make(chan struct{}), make(chan struct{})
+	l.stopWatching = func() { close(quit); <-done }
+	go func() {
+		defer close(done)
+		var err error
+		select {
+		case err = <-broken:
+		case <-quit:
+			select { // one that broke at the last moment still counts
+			case err = <-broken:
+			default:
+			}
+		}
+		if err != nil {
+			l.breakDown(err)
+		}
+	}()
+}
+
+func (l *lane) breakDown(err error) {
+	if l.broke.CompareAndSwap(nil, &err) {
+		l.fail(err)
+	}
+}
+
+func (l *lane) close() {
+	if l.cluster == nil {
+		return
+	}
+	l.stopWatching()
+	if l.troubled || l.broke.Load() != nil {
+		if err := l.bounded(l.cluster.SaveLogs); err != nil {
+			l.results.say("Warning: not all the logs of cluster %d were saved: %v", l.number, err)
+		}
+	}
+	if err := errors.Join(l.control.Close(), l.bounded(l.cluster.Close)); err != nil {
+		l.fail(fmt.Errorf("closing cluster %d: %w", l.number, err))
+	}
+	l.cluster = nil
+}
+
+func (l *lane) bounded(step func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(l.ending, closingTakes)
+	defer cancel()
+	return step(ctx)
+}

@@ -1,0 +1,127 @@
+package runner
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/karpenter-sawhorse/sawhorse/internal/artifacts"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+)
+
+// Why a spec was not run.
+const (
+	notYet      = "not run: the run had not got this far"
+	interrupted = "the run was interrupted"
+	allKept     = "every cluster was kept as a failed spec left it"
+)
+
+// results keeps the report up to date on disk and on the console. A spec counts as skipped until it has run, so
+// the report of a run that was killed never says that it passed.
+type results struct {
+	dir *artifacts.Dir
+	out io.Writer
+
+	mu     sync.Mutex
+	report report.Report
+	done   int
+	// timing is set while the run's wall time counts.
+	timing bool
+}
+
+func newResults(opts Options, turns []turn) *results {
+	r := &results{dir: opts.Artifacts, out: opts.Out}
+	r.report = report.Report{Setup: opts.Setup, Started: time.Now(), Specs: make([]report.Spec, len(turns))}
+	for _, t := range turns {
+		r.report.Specs[t.index] = t.identify(report.Spec{State: report.Skipped, Reason: notYet})
+	}
+	return r
+}
+
+func (t turn) identify(result report.Spec) report.Spec {
+	result.ID, result.Variant, result.Suite, result.Name = t.spec.ID, t.spec.Variant, t.spec.Suite(), t.spec.Name
+	result.Repetition = t.repetition
+	return result
+}
+
+// begin starts the run's wall time.
+func (r *results) begin(backend Backend, clusters int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.report.Started, r.timing = time.Now(), true
+	r.report.Karpenter, r.report.KindNodeImage = backend.Karpenter, cmp.Or(backend.KindNodeImage, r.report.KindNodeImage)
+	fmt.Fprintf(r.out, "Running %s on %s: %s\n", report.Count(len(r.report.Specs), "spec"), report.Count(clusters, "cluster"), r.report.Setup)
+}
+
+func (r *results) say(format string, values ...any) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	fmt.Fprintf(r.out, format+"\n", values...)
+}
+
+func (r *results) add(t turn, result report.Spec) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.done++
+	r.report.Specs[t.index] = t.identify(result)
+	err := r.save() // first, so that whoever sees the line finds the spec in the report
+	fmt.Fprint(r.out, r.report.Specs[t.index].Progress(r.done, len(r.report.Specs), r.dir.String()))
+	return err
+}
+
+func (r *results) addError(err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.note(err)
+}
+
+func (r *results) note(err error) {
+	if err != nil && !strings.Contains(r.report.Error, err.Error()) {
+		r.report.Error = strings.TrimSpace(r.report.Error + "\n" + err.Error())
+	}
+}
+
+// finish stops the wall time, and says why the specs that are left were not run.
+func (r *results) finish(byUser bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	why := allKept
+	if r.report.Error != "" {
+		why = errStopped.Error()
+	} else if byUser {
+		why = interrupted
+	}
+	for i, spec := range r.report.Specs {
+		if spec.Reason == notYet {
+			r.report.Specs[i].Reason = "not run: " + why
+		}
+	}
+	r.report.Interrupted = byUser
+	r.note(r.save())
+	r.timing = false
+}
+
+func (r *results) final() report.Report {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.note(r.save())
+	r.report.Conclude()
+	return r.report
+}
+
+func (r *results) write() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.save()
+}
+
+func (r *results) save() error {
+	if r.timing {
+		r.report.WallSeconds = time.Since(r.report.Started).Seconds()
+	}
+	r.report.Conclude()
+	return r.report.Write(r.dir)
+}
