@@ -8,7 +8,9 @@ import (
 	"io"
 	"os"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 )
@@ -25,6 +27,7 @@ const (
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
 func main() {
+	log.SetLogger(logr.Discard()) // or controller-runtime complains, with a stack trace, after 30 seconds
 	os.Exit(execute(context.Background(), os.Args[1:], os.Stdout, os.Stderr))
 }
 

@@ -1,9 +1,14 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
+
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/kind"
 )
 
 func prepareCommand() *cobra.Command {
@@ -18,16 +23,36 @@ func prepareCommand() *cobra.Command {
 				return err
 			}
 			ctx, _ := interruptible(cmd.Context(), cmd.ErrOrStderr())
-			backend, err := f.embedded(ctx, false, cmd.OutOrStdout())
+			err := f.prepare(ctx, cmd.OutOrStdout())
 			if ctx.Err() != nil {
 				return interrupted
-			} else if err != nil {
-				return err
 			}
-			fmt.Fprintf(cmd.OutOrStdout(), "The embedded cluster is ready to run Karpenter %s\n", backend.Karpenter)
-			return nil
+			return err
 		},
 	}
 	f.addTo(cmd.Flags(), "prepare only this `type` of cluster: embedded or kind")
 	return cmd
+}
+
+func (f *clusterFlags) prepare(ctx context.Context, out io.Writer) error {
+	if f.cluster != kindCluster {
+		backend, err := f.embedded(ctx, false, out)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(out, "The embedded cluster is ready to run Karpenter %s\n", backend.Karpenter)
+	}
+	if f.cluster == embeddedCluster {
+		return nil
+	}
+	backend, err := f.kind(ctx, 0, false, out)
+	switch {
+	case f.cluster == "" && errors.Is(err, kind.ErrNoDocker):
+		fmt.Fprintln(out, "Kind's node image was not pulled, since no Docker engine answers")
+	case err != nil:
+		return err
+	default:
+		fmt.Fprintf(out, "Kind is ready to run Karpenter %s on %s\n", backend.Karpenter, backend.KindNodeImage)
+	}
+	return nil
 }

@@ -100,9 +100,9 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	opts.Out = cmd.OutOrStdout()
 	ctx, hurry := interruptible(cmd.Context(), cmd.ErrOrStderr())
 	opts.Hurry = hurry
-	opts.Prepare = func(ctx context.Context, _ int) (runner.Backend, error) {
+	opts.Prepare = func(ctx context.Context, clusters int) (runner.Backend, error) {
 		if f.cluster == kindCluster {
-			return runner.Backend{}, errors.New("running on Kind is not built yet")
+			return f.kind(ctx, clusters, f.keep, opts.Out)
 		}
 		return f.embedded(ctx, opts.RealTime, opts.Out)
 	}
@@ -135,7 +135,7 @@ func (f *runFlags) options(flags *pflag.FlagSet) (opts runner.Options, err error
 
 	setup := report.Setup{Cluster: cmp.Or(f.cluster, embeddedCluster), Clock: cmp.Or(f.clock, skipClock), Procs: f.procs, Seed: &f.seed, Repeat: f.repeat}
 	if f.cluster == kindCluster {
-		setup.Clock, setup.KindNodeImage = realClock, f.kindNodeImage
+		setup.Clock, setup.KindNodeImage = realClock, f.nodeImage()
 	}
 	if setup.FeatureGates, err = parseGates(f.featureGates, f.karpenter); err != nil {
 		return opts, err

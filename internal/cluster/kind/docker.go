@@ -19,6 +19,9 @@ const (
 	withoutDocker = "or leave out CLUSTER=kind (--cluster): the embedded cluster needs no Docker"
 )
 
+// ErrNoDocker is the cause of an error when there is no Docker, or its engine does not answer.
+var ErrNoDocker = errors.New("a Kind cluster needs Docker")
+
 // docker runs Docker's client, as Kind does, and so reaches the same engine.
 func docker(ctx context.Context, args ...string) (string, error) {
 	var stderr bytes.Buffer
@@ -42,11 +45,11 @@ func engineArch(ctx context.Context) (string, error) {
 	arch, err := docker(ctx, "version", "--format", "{{.Server.Arch}}")
 	switch {
 	case errors.Is(err, exec.ErrNotFound):
-		return "", errors.New("a Kind cluster needs Docker, and there is no docker command on the PATH\n" +
-			"Install it from https://docs.docker.com/get-docker/, " + withoutDocker)
+		return "", fmt.Errorf("%w, and there is no docker command on the PATH\n"+
+			"Install it from https://docs.docker.com/get-docker/, %s", ErrNoDocker, withoutDocker)
 	case err != nil:
-		return "", fmt.Errorf("a Kind cluster needs Docker, and its engine does not answer: %w\n"+
-			"Start Docker and check that `docker version` works for this user, %s", err, withoutDocker)
+		return "", fmt.Errorf("%w, and its engine does not answer: %w\n"+
+			"Start Docker and check that `docker version` works for this user, %s", ErrNoDocker, err, withoutDocker)
 	}
 	return arch, nil
 }

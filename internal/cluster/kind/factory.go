@@ -21,7 +21,7 @@ import (
 type FactoryOptions struct {
 	// Build says which Karpenter to run, and where to tell of progress.
 	Build build.Options
-	// NodeImage is DefaultNodeImage if empty.
+	// NodeImage is an image such as DefaultNodeImage.
 	NodeImage string
 	// Clusters is how many will be started. With none, no existing cluster is looked at.
 	Clusters int
@@ -51,7 +51,7 @@ func NewFactory(ctx context.Context, opts FactoryOptions) (_ *Factory, err error
 	f := &Factory{
 		keep:      opts.Keep,
 		progress:  cmp.Or(opts.Build.Progress, io.Discard),
-		nodeImage: cmp.Or(opts.NodeImage, DefaultNodeImage),
+		nodeImage: opts.NodeImage,
 		reserved:  make(chan *claim, opts.Clusters),
 	}
 	defer func() {

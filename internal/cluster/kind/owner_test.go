@@ -52,5 +52,5 @@ func TestEveryNodeOfTheConfigurationIsMarked(t *testing.T) {
 func TestNoDockerCommandIsExplained(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	_, err := NewFactory(t.Context(), FactoryOptions{Clusters: 1})
-	NewWithT(t).Expect(err).To(MatchError(And(ContainSubstring("no docker command"), ContainSubstring("Install it"))))
+	NewWithT(t).Expect(err).To(And(MatchError(ErrNoDocker), MatchError(MatchRegexp("no docker command.*\nInstall it"))))
 }
