@@ -115,7 +115,7 @@ func touchedOnly(reasons []karpv1.DisruptionReason, machines []history.Machine) 
 		},
 		judge: func(h *history.History) (bool, string) {
 			var wrong []string
-			for _, m := range h.Machines() {
+			for _, m := range lo.Union(h.Machines(), machines) {
 				switch meant, touched := slices.Contains(machines, m), m.Touched(); {
 				case meant && !touched.Happened():
 					wrong = append(wrong, m.Name+" was left alone")
