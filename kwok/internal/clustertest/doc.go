@@ -1,0 +1,2 @@
+// Package clustertest tests the fake cloud's two programs on one embedded cluster. It holds only tests.
+package clustertest
