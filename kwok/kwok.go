@@ -4,7 +4,9 @@
 package kwok
 
 import (
+	"context"
 	"fmt"
+	"os"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -70,6 +72,10 @@ func Provider(opts Options) (provider.Provider, error) {
 		}
 	}
 	if opts.ControllerLog != "" {
+		cloud.Log = func(context.Context) (string, error) {
+			text, err := os.ReadFile(opts.ControllerLog)
+			return string(text), err
+		}
 		if cloud.Calls, err = calllog.Follow(opts.ControllerLog); err != nil {
 			return provider.Provider{}, err
 		}

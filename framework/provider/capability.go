@@ -26,6 +26,7 @@ const (
 	LogsCalls        Capability = "logs-calls"
 	Restarts         Capability = "restarts"
 	Metrics          Capability = "metrics"
+	ShowsLog         Capability = "shows-log"
 	NamedSizes       Capability = "sizes"
 	ThreeZones       Capability = "three-zones"
 	ExtendedResource Capability = "extended-resource"
@@ -59,6 +60,7 @@ func (p Provider) Lacks(needs ...Capability) []Capability {
 		LogsCalls:           p.Calls != nil,
 		Restarts:            p.Controller != nil,
 		Metrics:             p.Controller != nil,
+		ShowsLog:            p.Log != nil,
 		NamedSizes:          p.Sizes.Small != "" && p.Sizes.Medium != "" && p.Sizes.Large != "",
 		ThreeZones:          len(p.Zones) >= 3,
 		ExtendedResource:    p.Details.ExtendedResource != "",

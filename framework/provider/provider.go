@@ -2,6 +2,8 @@
 package provider
 
 import (
+	"context"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -34,6 +36,8 @@ type Provider struct {
 	Instances  InstanceFinder
 	Calls      CallLog
 	Controller Controller
+	// Log returns what Karpenter has logged so far. It may be nil.
+	Log func(ctx context.Context) (string, error)
 }
 
 // Source yields a manifest.

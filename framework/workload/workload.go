@@ -23,6 +23,7 @@ const (
 
 	image              = "registry.k8s.io/pause:3.10"
 	shutdownAnnotation = "sawhorse.test/shutdown-seconds"
+	runAnnotation      = "sawhorse.test/run-seconds"
 )
 
 // Template describes a workload.
@@ -155,6 +156,16 @@ func SlowToStop(period time.Duration) Option {
 		// The hook is for a real kubelet, and the annotation for a simulated one.
 		t.Pod.Spec.Containers[0].Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: seconds}}}
 		t.Pod.Annotations[shutdownAnnotation] = strconv.FormatInt(seconds, 10)
+	}
+}
+
+// FinishAfter ends a bare pod once it has run for that long.
+func FinishAfter(run time.Duration) Option {
+	return func(t *Template) {
+		seconds := int64(run.Seconds())
+		// The deadline is for a real kubelet, and the annotation for a simulated one.
+		t.Pod.Spec.RestartPolicy, t.Pod.Spec.ActiveDeadlineSeconds = corev1.RestartPolicyNever, &seconds
+		t.Pod.Annotations[runAnnotation] = strconv.FormatInt(seconds, 10)
 	}
 }
 

@@ -54,19 +54,19 @@ type Freeze struct {
 	// Variant and Phrase are for a spec's Variant and Name.
 	Variant, Phrase string
 
-	scheduled bool
+	Scheduled bool
 }
 
 // Freezes are a budget of 0 that always applies, and one that applies in a scheduled window.
 var Freezes = []Freeze{
 	{Variant: "always", Phrase: "until a budget of 0 is raised"},
-	{Variant: "scheduled", Phrase: "until the window of a scheduled budget of 0 ends", scheduled: true},
+	{Variant: "scheduled", Phrase: "until the window of a scheduled budget of 0 ends", Scheduled: true},
 }
 
 // Begin freezes a pool for at least that long. The function that it returns lets the freeze end, and says when that is.
 func (f Freeze) Begin(ctx context.Context, pool *framework.Pool, atLeast time.Duration) (thaw func() history.Moment) {
 	GinkgoHelper()
-	if !f.scheduled {
+	if !f.Scheduled {
 		pool.Edit(ctx, nodepool.Budget("0"))
 		return func() history.Moment { return pool.Edit(ctx, nodepool.Budget("100%")) }
 	}
