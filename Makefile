@@ -1,6 +1,7 @@
 # Works with GNU Make 3.81, which macOS ships. docs/running.md describes the variables.
 
-GOTOOLCHAIN ?= go1.27.3
+# Go images set GOTOOLCHAIN=local, so only the command line overrides this.
+GOTOOLCHAIN := go1.27.3
 export GOTOOLCHAIN
 
 GOLANGCI_LINT_VERSION := v2.15.0
