@@ -34,6 +34,8 @@ type Options struct {
 	Start time.Time
 	// CloudArgs are further flags of the fake cloud.
 	CloudArgs []string
+	// NoOpenAPI makes the cluster quicker, by publishing no OpenAPI documents. kubectl apply and explain need them.
+	NoOpenAPI bool
 }
 
 // Cluster is a running cluster. Its time passes at the real rate, except during Run and Skip.

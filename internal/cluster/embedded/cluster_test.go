@@ -41,6 +41,8 @@ func TestCluster(t *testing.T) {
 	})
 	t.Run("admits only whom it knows, to what they may", func(t *testing.T) { isGuarded(t, c) })
 	t.Run("runs the controllers and the scheduler", func(t *testing.T) { runsWorkloads(t, c) })
+	t.Run("enforces admission policies", func(t *testing.T) { enforcesPolicies(t, c) })
+	t.Run("binds, attaches and detaches volumes", func(t *testing.T) { handlesVolumes(t, c) })
 	t.Run("restarts Karpenter", func(t *testing.T) { restartsKarpenter(t, c) })
 	t.Run("runs beside another", func(t *testing.T) { runsBesideAnother(t, c) })
 	t.Run("refuses a program that is not on the clock", func(t *testing.T) {
@@ -121,9 +123,11 @@ func restartsKarpenter(t *testing.T, c *embeddedtest.Cluster) {
 
 func runsBesideAnother(t *testing.T, c *embeddedtest.Cluster) {
 	g, ctx := NewWithT(t), t.Context()
-	other := embeddedtest.Start(t, func(opts *embedded.Options) { opts.RealTime = true })
+	other := embeddedtest.Start(t, func(opts *embedded.Options) { opts.RealTime, opts.NoOpenAPI = true, false })
 	g.Expect(other.Clock()).To(BeNil())
-	g.Expect(kubernetes.NewForConfigOrDie(other.Config()).ServerVersion()).To(HaveField("GitVersion", build.KubernetesVersion))
+	discovery := kubernetes.NewForConfigOrDie(other.Config()).Discovery()
+	g.Expect(discovery.ServerVersion()).To(HaveField("GitVersion", build.KubernetesVersion))
+	g.Eventually(discovery.OpenAPIV3().Paths, time.Minute).Should(HaveKey("apis/karpenter.sh/v1"), "what kubectl apply reads")
 
 	g.Expect(c.Client.Create(ctx, &corev1.ConfigMap{ObjectMeta: named("same-name")})).To(Succeed())
 	c.Skip(t, time.Minute)

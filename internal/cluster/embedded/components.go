@@ -22,7 +22,8 @@ func (c *Cluster) component(name, program string, args ...string) process.Spec {
 	return process.Spec{
 		Name: name, Path: program, Args: args, Dir: c.private.Path(), Log: c.logOf(name),
 		// With one processor a process has no threads to wake and put to sleep on every probe of the clock.
-		Env: []string{"HOME=" + c.private.Path(), "GOMAXPROCS=1", "GOGC=200"},
+		// The other two trade some memory for fewer collections, and for stacks that need not grow again after each.
+		Env: []string{"HOME=" + c.private.Path(), "GOMAXPROCS=1", "GOGC=200", "GODEBUG=gcshrinkstackoff=1"},
 	}
 }
 
@@ -48,7 +49,7 @@ func (c *Cluster) etcd() process.Spec {
 }
 
 func (c *Cluster) apiServer() process.Spec {
-	return c.controlPlane(apiServerName, append(c.auditFlags(),
+	spec := c.controlPlane(apiServerName, append(c.auditFlags(),
 		"--etcd-servers="+c.socketURL(etcdSocket),
 		"--bind-address=127.0.0.1",
 		"--advertise-address=127.0.0.1",
@@ -64,15 +65,21 @@ func (c *Cluster) apiServer() process.Spec {
 		"--service-cluster-ip-range=10.96.0.0/16",
 		"--allow-privileged",
 		"--endpoint-reconciler-type=none",
-		// The rest turns off what polls, and serves only metrics, upgrades or several API servers.
+		// The rest turns off what wakes an idle API server and is of no use to Karpenter.
 		"--enable-priority-and-fairness=false",
-		"--runtime-config=flowcontrol.apiserver.k8s.io/v1=false,certificates.k8s.io/v1=false",
+		"--runtime-config=flowcontrol.apiserver.k8s.io/v1=false,certificates.k8s.io/v1=false,"+
+			"admissionregistration.k8s.io/v1/mutatingadmissionpolicies=false,"+
+			"admissionregistration.k8s.io/v1/mutatingadmissionpolicybindings=false",
 		"--etcd-count-metric-poll-period=0",
 		"--etcd-db-metric-poll-interval=0",
 		"--feature-gates=APIServerIdentity=false,UnknownVersionInteroperabilityProxy=false,"+
 			"SizeBasedListCostEstimate=false,DetectCacheInconsistency=false",
 		"--disable-admission-plugins=MutatingAdmissionPolicy",
 	)...)
+	if c.opts.NoOpenAPI {
+		spec.Env = append(spec.Env, "NO_OPENAPI=true")
+	}
+	return spec
 }
 
 // unusedControllers serve networking, certificates and real kubelets. None has a say in where a pod runs.

@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/process"
 	"github.com/karpenter-sawhorse/sawhorse/kwok"
@@ -59,6 +61,7 @@ func (c *Cluster) installCRDs() error {
 	if err != nil {
 		return err
 	}
+	log.SetLogger(logr.Discard()) // unless one is set; with none, envtest's first line would print a stack trace
 	_, err = envtest.InstallCRDs(c.Config(), envtest.CRDInstallOptions{
 		Paths: []string{c.opts.Binaries.CRDs}, ErrorIfPathMissing: true, CRDs: crds, MaxTime: patience, PollInterval: pollEvery,
 	})

@@ -39,7 +39,7 @@ func Options(t testing.TB) embedded.Options {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return embedded.Options{Binaries: built, Dir: t.ArtifactDir()}
+	return embedded.Options{Binaries: built, Dir: t.ArtifactDir(), NoOpenAPI: true}
 }
 
 // Start starts a cluster, after the given changes to its options. The test fails if a component dies.
