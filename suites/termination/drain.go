@@ -68,7 +68,7 @@ var evictionOrder = framework.Spec{
 			evicted := sim.AwaitDue(ctx, deleted(group), turn, 0, karpenter.DrainPoll)
 			Expect(evicted).To(ComeAfter(turn))
 			turn = sim.AwaitDue(ctx, stopped(group), evicted, shutdown, 0)
-			Expect(group.Changes().Last()).To(Satisfy(history.Evicted))
+			Expect(original(group).Last()).To(Satisfy(history.Evicted))
 		}
 		sim.AwaitDue(ctx, drained(node), turn, 0, karpenter.DrainPoll)
 		sim.AwaitGone(ctx, sim.Timeouts.Terminate, node)

@@ -7,6 +7,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -26,14 +27,20 @@ func Specs() []framework.Spec {
 	)
 }
 
-// deleted is when the first of a workload's pods was marked for deletion.
-func deleted(pods *framework.Workload) func() history.Moment {
-	return func() history.Moment { return pods.Changes().Deleted(pods.Object.GetName() + " was told to stop") }
+// original returns the changes of a workload's first pod, and not of those that replace it elsewhere.
+func original(pods *framework.Workload) history.Changes[*corev1.Pod] {
+	changes := pods.Changes()
+	return changes.Named(changes[0].Object.Name)
 }
 
-// stopped is when the last of a workload's pods was gone.
+// deleted is when a workload's first pod was marked for deletion.
+func deleted(pods *framework.Workload) func() history.Moment {
+	return func() history.Moment { return original(pods).Deleted(pods.Object.GetName() + " was told to stop") }
+}
+
+// stopped is when a workload's first pod was gone.
 func stopped(pods *framework.Workload) func() history.Moment {
-	return func() history.Moment { return pods.Changes().Gone(pods.Object.GetName() + " was gone") }
+	return func() history.Moment { return original(pods).Gone(pods.Object.GetName() + " was gone") }
 }
 
 // drained is when Karpenter found nothing more to wait for on a node.
