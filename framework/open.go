@@ -89,6 +89,10 @@ func (s *Sandbox) open(ctx context.Context) {
 	cluster, err := client.NewWithWatch(config, client.Options{Scheme: scheme()})
 	gomega.Expect(err).NotTo(gomega.HaveOccurred())
 	s.Client = cluster
+	if s.env.FollowLog != nil {
+		s.log, err = s.env.FollowLog(ctx)
+		gomega.Expect(err).NotTo(gomega.HaveOccurred(), "opening the controller's log")
+	}
 	s.recorder, err = recorder.Start(ctx, cluster, recorder.Scope{Namespace: s.Name, Labels: client.MatchingLabels{SandboxLabel: s.Name}}, s.History)
 	gomega.Expect(err).NotTo(gomega.HaveOccurred())
 

@@ -4,20 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
-	"strings"
-	"time"
 
 	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/ginkgo/v2/types"
 	"github.com/onsi/gomega"
-	"github.com/samber/lo"
 	"k8s.io/client-go/rest"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/internal/invariant"
 	"github.com/karpenter-sawhorse/sawhorse/internal/job"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 )
@@ -28,6 +25,9 @@ type Environment struct {
 	Provider provider.Provider
 	// Settings are what the controller is running with.
 	Settings provider.Settings
+	// FollowLog is called as a spec begins, and returns what the controller logs from then on, across restarts.
+	// It is read to its current end after the spec. Without it, Karpenter's panics are not judged.
+	FollowLog func(context.Context) (io.ReadCloser, error)
 	// Run is the value of RunLabel.
 	Run string
 	// Seed decides names and the choices of faults.
@@ -80,31 +80,6 @@ func (s *Sandbox) close(ctx context.Context) {
 			s.result.Failure = &report.Failure{Evidence: s.evidence(ctx)}
 		}
 		ginkgo.Fail("Clean-up failed: " + err.Error())
-	}
-}
-
-// judge ends the recording, and fails the spec if its history breaks an invariant.
-func (s *Sandbox) judge() {
-	if s.recorder == nil {
-		return
-	}
-	s.History.AddMark(history.Mark{At: time.Now(), Kind: history.Ended})
-	s.History.Calls() // finds out whether the call log is whole
-	gomega.Expect(errors.Join(s.recorder.Stop(), s.callLogError)).To(gomega.Succeed(), "the history is incomplete")
-
-	var broken []string
-	for _, rule := range invariant.All() {
-		verdict := rule.Judge(invariant.Evidence{History: s.History})
-		_, onPurpose := s.spec.Breaks[rule.Name]
-		switch {
-		case len(verdict.Violations) > 0 && !onPurpose:
-			broken = append(broken, fmt.Sprintf("Invariant %s is broken:\n  %s", rule.Name, strings.Join(verdict.Violations, "\n  ")))
-		case verdict.NotJudged != "":
-			s.result.NotJudged = lo.Assign(s.result.NotJudged, map[string]string{rule.Name: verdict.NotJudged})
-		}
-	}
-	if len(broken) > 0 {
-		ginkgo.Fail(strings.Join(broken, "\n"))
 	}
 }
 

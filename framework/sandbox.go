@@ -3,6 +3,7 @@ package framework
 import (
 	"context"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"time"
 
@@ -44,6 +45,7 @@ type Sandbox struct {
 	env      Environment
 	random   *rand.Rand
 	recorder *recorder.Recorder
+	log      io.ReadCloser
 	result   report.Spec
 
 	made           []client.Object

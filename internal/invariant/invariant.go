@@ -1,7 +1,29 @@
 // Package invariant holds the rules that are judged on the history of every spec, whatever the spec itself asserts.
+//
+// A rule accuses Karpenter only of what is wrong in every view of the cluster that it may have had. It decides on
+// a cache, some time before it writes, and the history's watches are not ordered against each other.
 package invariant
 
-import "github.com/karpenter-sawhorse/sawhorse/framework/history"
+import (
+	"fmt"
+	"time"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework/history"
+	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+)
+
+// The names of the invariants.
+const (
+	NoLeakedInstance   = "no-leaked-instance"
+	NodeAfterInstance  = "node-after-instance"
+	OneLaunch          = "one-launch"
+	WithinBudgets      = "within-budgets"
+	RepairOnlyWhenDue  = "repair-only-when-due"
+	ProtectionsHold    = "protections-hold"
+	WithinLimits       = "within-limits"
+	ForeignNodesIntact = "foreign-nodes-intact"
+	NoCrash            = "no-crash"
+)
 
 // Invariant is a promise that Karpenter keeps at all times.
 type Invariant struct {
@@ -9,12 +31,34 @@ type Invariant struct {
 	Name        string
 	Description string
 
-	judge func(Evidence) Verdict
+	judge func(*record) Verdict
+}
+
+// All returns every invariant.
+func All() []Invariant {
+	return []Invariant{
+		{NoLeakedInstance, "No instance outlives its NodeClaim.", judgeLeaks},
+		{NodeAfterInstance, "A Node loses its finalizer only after its instance is gone.", judgeFinalizers},
+		{OneLaunch, "One run of the controller launches a NodeClaim only once.", judgeLaunches},
+		{WithinBudgets, "Voluntary disruption stays within the pool's budgets.", judgeBudgets},
+		{RepairOnlyWhenDue, "No node is repaired before its toleration ends, or past the breaker.", judgeRepairs},
+		{ProtectionsHold, "Nothing is removed against a PDB or do-not-disrupt before its deadline.", judgeProtections},
+		{WithinLimits, "No launch takes a pool beyond its limits.", judgeLimits},
+		{ForeignNodesIntact, "Nodes that Karpenter does not own are left alone.", judgeForeignNodes},
+		{NoCrash, "Karpenter never panics, or restarts unasked.", judgeCrashes},
+	}
 }
 
 // Evidence is what invariants are judged on. The history has ended.
 type Evidence struct {
-	History *history.History
+	History  *history.History
+	Timeouts provider.Timeouts
+	// Instances are those that the cloud still had at the end, if HasInstances says that the provider could tell.
+	Instances    []provider.Instance
+	HasInstances bool
+	// Log is what the controller wrote during the history, if HasLog says that it could be read.
+	Log    []byte
+	HasLog bool
 }
 
 // Verdict is the judgement of one invariant. With neither field set, it held.
@@ -26,7 +70,19 @@ type Verdict struct {
 }
 
 // Judge judges the invariant.
-func (i Invariant) Judge(evidence Evidence) Verdict { return i.judge(evidence) }
+func (i Invariant) Judge(evidence Evidence) Verdict {
+	const most = 10
+	verdict := i.judge(newRecord(evidence))
+	if more := len(verdict.Violations) - most; more > 0 {
+		verdict.Violations = append(verdict.Violations[:most], fmt.Sprintf("and %d more", more))
+	}
+	return verdict
+}
 
-// All returns every invariant.
-func All() []Invariant { return nil }
+func (v *Verdict) accuse(at time.Time, format string, values ...any) {
+	v.Violations = append(v.Violations, clock(at)+" "+fmt.Sprintf(format, values...))
+}
+
+func clock(at time.Time) string { return at.UTC().Format(time.TimeOnly) }
+
+const noCallLog = "the provider has no call log"

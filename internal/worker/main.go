@@ -2,9 +2,11 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"os"
 	"path/filepath"
@@ -71,7 +73,19 @@ func environment(task job.Job) (framework.Environment, error) {
 	return framework.Environment{
 		Config: config, Provider: cloud, Settings: task.Settings,
 		Run: task.Run, Seed: task.Seed, Dir: task.Dir, KeepFailed: task.KeepFailed, Disposable: true,
+		FollowLog: func(context.Context) (io.ReadCloser, error) { return openAtEnd(task.ControllerLog) },
 	}, err
+}
+
+func openAtEnd(path string) (io.ReadCloser, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := file.Seek(0, io.SeekEnd); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
 }
 
 func run(spec framework.Spec, env framework.Environment) ginkgo.SpecReport {

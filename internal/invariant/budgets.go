@@ -1,0 +1,129 @@
+package invariant
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/robfig/cron/v3"
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework/history"
+)
+
+const unlimited = math.MaxInt64
+
+// judgeBudgets judges the moment of choice. Deletion may follow much later, with no second look at the budget.
+func judgeBudgets(r *record) Verdict {
+	var verdict Verdict
+	for _, pool := range r.byPool() {
+		var size, leaving, unavailable tally
+		uses := lo.Map(pool, func(m machine, _ int) budgetUse { return r.budgetUseOf(m) })
+		for _, use := range uses {
+			size.add(use.possiblyCounted, 1)
+			leaving.add(use.leaving, 1)
+			unavailable.add(use.unavailable, 1)
+		}
+		for i, m := range pool {
+			for _, choice := range m.choices() {
+				at, reason := choice.At, reasonOf(choice.Object)
+				all, own := &unavailable, uses[i].unavailable
+				if reason == karpv1.DisruptionReasonUnhealthy {
+					if !uses[i].surelyCounted.contain(at) {
+						continue // the repair of a node that never initialized needs no budget
+					}
+					all, own = &leaving, uses[i].leaving
+				}
+				others := all.at(at) - lo.Ternary[int64](own.contain(at), 1, 0)
+				if allowed := r.mostAllowed(m.pool, reason, size.at(at), at); others >= allowed {
+					verdict.accuse(at, "%s was chosen as %s while %d other nodes used the budget of %s, which allowed %d",
+						m.name, reason, others, m.pool, allowed)
+				}
+			}
+		}
+	}
+	return verdict
+}
+
+// budgetUse says when a machine has a part in its pool's budget.
+type budgetUse struct {
+	// A node counts from its initialization until the cloud is told to end it.
+	surelyCounted, possiblyCounted spans
+	// leaving uses up every budget. unavailable adds the times at which it is not Ready, which repair leaves out.
+	leaving, unavailable spans
+}
+
+func (r *record) budgetUseOf(m machine) budgetUse {
+	running := m.claim.while(not(terminating))
+	initialized := union(m.claim.while(rebooting), m.node.while(func(node *corev1.Node) bool {
+		return node.Labels[karpv1.NodeInitializedLabelKey] == "true"
+	}))
+	use := budgetUse{
+		surelyCounted:   r.surely(initialized).and(running),
+		possiblyCounted: r.possibly(initialized.and(running)).and(m.born()),
+	}
+
+	// Karpenter knows of its own choice at once, but forgets one that fails some time before it takes back the condition.
+	deleting, choices := m.claim.while(history.Deleting), m.claim.while(chosen)
+	for i, choice := range choices {
+		if choice.to.Before(m.claim.end()) {
+			choices[i].to = choice.to.Add(-r.lead)
+		}
+	}
+	use.leaving = union(choices, deleting.shifted(r.lead, 0)).and(use.surelyCounted)
+	use.unavailable = union(use.leaving, r.surely(m.node.while(not(ready))).and(use.surelyCounted))
+	return use
+}
+
+// mostAllowed takes the most lenient of the pool's states and of the times at which Karpenter may have decided.
+func (r *record) mostAllowed(poolName string, reason karpv1.DisruptionReason, nodes int64, seen time.Time) int64 {
+	view := r.view(seen)
+	pools := r.pools[poolName].states(view)
+	if len(pools) == 0 {
+		return unlimited
+	}
+	var most int64
+	for _, pool := range pools {
+		// Schedules change only on the minute.
+		for at := view.from.Truncate(time.Minute); !at.After(view.to); at = at.Add(time.Minute) {
+			allowed := int64(unlimited)
+			for _, budget := range pool.Spec.Disruption.Budgets {
+				if (len(budget.Reasons) == 0 || slices.Contains(budget.Reasons, reason)) && inWindow(budget, at) {
+					allowed = min(allowed, allowance(budget.Nodes, nodes))
+				}
+			}
+			most = max(most, allowed)
+		}
+	}
+	return most
+}
+
+// inWindow is false for a schedule that cannot be read, since that promises nothing.
+func inWindow(budget karpv1.Budget, at time.Time) bool {
+	if budget.Schedule == nil {
+		return true
+	}
+	schedule, err := cron.ParseStandard("CRON_TZ=UTC " + *budget.Schedule)
+	if err != nil {
+		return false
+	}
+	opens := schedule.Next(at.Add(-lo.FromPtr(budget.Duration).Duration))
+	return !opens.IsZero() && !opens.After(at)
+}
+
+func allowance(budget string, nodes int64) int64 {
+	digits, isPercent := strings.CutSuffix(budget, "%")
+	number, err := strconv.ParseInt(digits, 10, 64)
+	switch {
+	case err != nil: // only too large a number is admitted
+		return unlimited
+	case isPercent:
+		return percentOf(number, nodes)
+	default:
+		return number
+	}
+}

@@ -1,0 +1,76 @@
+package invariant
+
+import (
+	"sort"
+	"time"
+
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework/history"
+)
+
+// life is the changes of one object, oldest first. That of an object that never existed is empty.
+type life[T client.Object] []history.Change[T]
+
+// lives sorts changes by object, in order of appearance.
+func lives[T client.Object](changes history.Changes[T]) []life[T] {
+	return lo.PartitionBy(life[T](changes), func(change history.Change[T]) types.UID { return change.Object.GetUID() })
+}
+
+func (l life[T]) last() T { return lo.LastOrEmpty(l).Object }
+
+// end is when the object was removed, or forever.
+func (l life[T]) end() time.Time {
+	if last := lo.LastOrEmpty(l); last.Gone {
+		return last.At
+	}
+	return forever
+}
+
+// ever reports whether the object passed the test in any state.
+func (l life[T]) ever(test func(T) bool) bool {
+	return lo.SomeBy(l, func(change history.Change[T]) bool { return test(change.Object) })
+}
+
+// while is when the object existed and passed the test.
+func (l life[T]) while(test func(T) bool) spans {
+	var passing spans
+	for i, change := range l {
+		if change.Gone || !test(change.Object) {
+			continue
+		}
+		to := forever
+		if i+1 < len(l) {
+			to = l[i+1].At
+		}
+		passing = append(passing, span{change.At, to})
+	}
+	return union(passing)
+}
+
+// onsets are the changes by which the object came to pass the test. Its first state is none, having no known cause.
+func (l life[T]) onsets(test func(T) bool) life[T] {
+	return lo.Filter(l, func(change history.Change[T], i int) bool {
+		return i > 0 && test(change.Object) && !test(l[i-1].Object)
+	})
+}
+
+// states are those that the object had at any time in a span, or at its end.
+func (l life[T]) states(during span) []T {
+	after := func(at time.Time) int { return sort.Search(len(l), func(i int) bool { return l[i].At.After(at) }) }
+	return lo.FilterMap(l[max(after(during.from)-1, 0):after(during.to)], func(change history.Change[T], _ int) (T, bool) {
+		return change.Object, !change.Gone
+	})
+}
+
+// throughout reports whether the object had a state in a span, and passed the test in all that it had.
+func (l life[T]) throughout(during span, test func(T) bool) bool {
+	states := l.states(during)
+	return len(states) > 0 && lo.EveryBy(states, test)
+}
+
+func not[T client.Object](test func(T) bool) func(T) bool {
+	return func(object T) bool { return !test(object) }
+}

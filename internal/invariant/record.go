@@ -1,0 +1,124 @@
+package invariant
+
+import (
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework/history"
+)
+
+// record is the evidence, indexed so that judging takes about linear time.
+type record struct {
+	Evidence
+	// lead is how old the view may be on which Karpenter acts.
+	lead time.Duration
+
+	machines []machine
+	// byInstance has more than one machine for a provider ID only where a spec forged a NodeClaim.
+	byInstance map[string][]machine
+	nodes      []life[*corev1.Node]
+	pools      map[string]life[*karpv1.NodePool]
+	marks      map[history.MarkKind][]history.Mark
+	// edits has the times at which the spec edited each Kind/name.
+	edits map[string][]time.Time
+}
+
+// machine is a NodeClaim with its Node, if it had one.
+type machine struct {
+	name, pool, providerID string
+
+	claim life[*karpv1.NodeClaim]
+	node  life[*corev1.Node]
+}
+
+func newRecord(evidence Evidence) *record {
+	h := evidence.History
+	evidence.Timeouts = evidence.Timeouts.WithDefaults()
+	r := &record{
+		Evidence: evidence,
+		lead:     evidence.Timeouts.React,
+		nodes:    lives(h.Nodes()),
+		pools:    lo.GroupBy(life[*karpv1.NodePool](h.NodePools()), func(c history.Change[*karpv1.NodePool]) string { return c.Object.Name }),
+		marks:    lo.GroupBy(h.Marks(), func(mark history.Mark) history.MarkKind { return mark.Kind }),
+	}
+	r.edits = lo.GroupByMap(r.marks[history.Edited], func(mark history.Mark) (string, time.Time) { return mark.Object, mark.At })
+
+	nodes := lo.KeyBy(r.nodes, func(node life[*corev1.Node]) string { return node.last().Spec.ProviderID })
+	delete(nodes, "")
+	r.machines = lo.Map(lives(h.NodeClaims()), func(claim life[*karpv1.NodeClaim], _ int) machine {
+		last := claim.last()
+		return machine{last.Name, last.Labels[karpv1.NodePoolLabelKey], last.Status.ProviderID, claim, nodes[last.Status.ProviderID]}
+	})
+	r.byInstance = lo.GroupBy(r.machines, func(m machine) string { return m.providerID })
+	delete(r.byInstance, "")
+	return r
+}
+
+// view spans the states on which Karpenter may have based an action that was seen at that time.
+func (r *record) view(at time.Time) span { return span{at.Add(-r.lead), at.Add(history.Skew)} }
+
+// surely keeps the times at which an action must have been based on knowing something.
+func (r *record) surely(held spans) spans { return held.shifted(r.lead, -history.Skew) }
+
+// possibly gives the times at which an action may have been based on believing something.
+func (r *record) possibly(held spans) spans { return held.shifted(-history.Skew, r.lead) }
+
+// edited reports whether a change of an object that was seen at that time may be the spec's own.
+func (r *record) edited(kind, name string, at time.Time) bool {
+	return slices.ContainsFunc(r.edits[kind+"/"+name], spans{r.view(at)}.contain)
+}
+
+// mark is the first mark of a kind. One that is missing lies in the far future.
+func (r *record) mark(kind history.MarkKind) history.Mark {
+	return lo.FirstOr(r.marks[kind], history.Mark{At: forever})
+}
+
+// byPool groups the machines that have a pool, in order of appearance.
+func (r *record) byPool() [][]machine {
+	pooled := lo.Filter(r.machines, func(m machine, _ int) bool { return m.pool != "" })
+	return lo.PartitionBy(pooled, func(m machine) string { return m.pool })
+}
+
+// born is all time from the NodeClaim's appearance on. Being exact among NodeClaims, it shows that a replacement
+// had no part in the decision that led to it.
+func (m machine) born() spans { return onward(m.claim[0].At) }
+
+// choices are the changes by which the disruption loop chose the machine.
+func (m machine) choices() life[*karpv1.NodeClaim] { return m.claim.onsets(chosen) }
+
+var (
+	chosen      = claimIs(karpv1.ConditionTypeDisruptionReason)
+	rebooting   = claimIs(karpv1.ConditionTypeRebooting)
+	terminating = claimIs(karpv1.ConditionTypeInstanceTerminating)
+)
+
+func claimIs(conditionType string) func(*karpv1.NodeClaim) bool {
+	return func(claim *karpv1.NodeClaim) bool {
+		return history.ClaimCondition(claim, conditionType).Status == metav1.ConditionTrue
+	}
+}
+
+func reasonOf(claim *karpv1.NodeClaim) karpv1.DisruptionReason {
+	return karpv1.DisruptionReason(history.ClaimCondition(claim, karpv1.ConditionTypeDisruptionReason).Reason)
+}
+
+func ready(node *corev1.Node) bool {
+	return history.NodeCondition(node, corev1.NodeReady).Status == corev1.ConditionTrue
+}
+
+func finalized[T client.Object](object T) bool {
+	return slices.Contains(object.GetFinalizers(), karpv1.TerminationFinalizer)
+}
+
+func ownedBy(object client.Object, kind string) bool {
+	return slices.ContainsFunc(object.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.Kind == kind })
+}
+
+// percentOf rounds up, as all of Karpenter's percentages do.
+func percentOf(percent, whole int64) int64 { return (percent*whole + 99) / 100 }
