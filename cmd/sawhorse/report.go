@@ -34,7 +34,7 @@ It fails if a spec failed, or if a shard is missing, damaged, duplicated or from
 The results of the sound shards are written even then.`,
 		Example: `  sawhorse report merge _shards/* --summary "$GITHUB_STEP_SUMMARY"`,
 		RunE: func(cmd *cobra.Command, dirs []string) error {
-			if err := checkMerge(dirs, cmp.Or(into, artifacts.Default)); err != nil {
+			if err := checkMerge(dirs, cmp.Or(into, artifacts.DefaultName)); err != nil {
 				return err
 			}
 			shards, err := report.ReadShards(dirs)
@@ -50,8 +50,8 @@ The results of the sound shards are written even then.`,
 			})
 		},
 	}
-	cmd.Flags().StringVar(&into, "artifacts", "", "write the merged results to this `dir` (default "+artifacts.Default+")")
-	cmd.Flags().StringVar(&summary, "summary", "", "append a summary in Markdown to this `file`")
+	cmd.Flags().Var((*pathFlag)(&into), "artifacts", "write the merged results to this `dir` (default "+artifacts.DefaultName+")")
+	cmd.Flags().Var((*pathFlag)(&summary), "summary", "append a summary in Markdown to this `file`")
 	return cmd
 }
 

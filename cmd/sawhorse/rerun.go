@@ -24,7 +24,7 @@ func rerun(flags *pflag.FlagSet, key string, seed int64) string {
 	add := func(flag, value string) {
 		name := "--" + flag
 		if byMake {
-			name = strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+			name = variableOf(flag)
 		}
 		words = append(words, name+"="+shellescape.Quote(value))
 	}
@@ -38,3 +38,6 @@ func rerun(flags *pflag.FlagSet, key string, seed int64) string {
 	add("seed", fmt.Sprint(seed))
 	return strings.Join(words, " ")
 }
+
+// variableOf is the Makefile's name for a flag.
+func variableOf(flag string) string { return strings.ToUpper(strings.ReplaceAll(flag, "-", "_")) }

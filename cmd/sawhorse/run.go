@@ -37,7 +37,7 @@ type clusterFlags struct {
 
 func (f *clusterFlags) addTo(flags *pflag.FlagSet, clusterUsage string) {
 	flags.StringVar(&f.cluster, "cluster", "", clusterUsage)
-	flags.StringVar(&f.karpenter, "karpenter", "", "test the checkout of Karpenter in this `dir` instead of the release")
+	flags.Var((*pathFlag)(&f.karpenter), "karpenter", "test the checkout of Karpenter in this `dir` instead of the release")
 	flags.StringVar(&f.kindNodeImage, "kind-node-image", "", "the `image` of Kind's node, which decides the version of Kubernetes")
 }
 
@@ -84,7 +84,7 @@ selection or a failed set-up, and 130 if the run was interrupted.`,
 	flags.StringVar(&f.clock, "clock", "", "the `type` of clock: skip (the default) or real (the only one on Kind)")
 	flags.IntVar(&f.procs, "procs", 1, "run `n` clusters side by side")
 	flags.StringVar(&f.featureGates, "feature-gates", "", "override these `gates` in every spec, such as NodeRepair=false")
-	flags.StringVar(&f.artifacts, "artifacts", "", "write the results to this `dir` (default "+artifacts.Default+")")
+	flags.Var((*pathFlag)(&f.artifacts), "artifacts", "write the results to this `dir` (default "+artifacts.DefaultName+")")
 	flags.BoolVar(&f.keep, "keep", false, "leave a failed spec's objects as they are, and keep Kind's clusters")
 	flags.IntVar(&f.repeat, "repeat", 0, "run each spec `n` times, in random order, and print its failure rate")
 	flags.Int64Var(&f.seed, "seed", 0, "repeat the order, names and fault choices of the run with this `seed` (default random)")
@@ -154,8 +154,8 @@ func withArtifacts(name string, out io.Writer, produce func(*artifacts.Dir) (rep
 	if err != nil {
 		return err
 	}
-	if name == "" && dir.String() != artifacts.Default {
-		fmt.Fprintf(out, "Another run is using %s, so this one writes to %s\n", artifacts.Default, dir)
+	if name == "" && dir.String() != artifacts.DefaultName {
+		fmt.Fprintf(out, "Another run is using %s, so this one writes to %s\n", artifacts.DefaultName, dir)
 	}
 	result, err := produce(dir)
 	if err != nil {

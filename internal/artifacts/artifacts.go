@@ -16,8 +16,8 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// Default is the directory of a run that names none.
-const Default = "_artifacts"
+// DefaultName is the directory of a run that names none.
+const DefaultName = "_artifacts"
 
 // ledger is the lock, and lists what is Sawhorse's, a path on each line. A path with a final slash is a whole
 // directory that is still being written to; Release replaces it with the files in it.
@@ -36,15 +36,15 @@ type Dir struct {
 }
 
 // Claim locks a directory, and removes the results of the run before. It fails, and removes nothing, if one of the
-// files that the caller means to write is somebody else's. The empty name is Default, or while other runs use that,
-// the first free one of Default-2, Default-3 and so on.
+// files that the caller means to write is somebody else's. The empty name is DefaultName, or while other runs use that,
+// the first free one of _artifacts-2, _artifacts-3 and so on.
 func Claim(name string, files ...string) (*Dir, error) {
 	if name != "" {
 		return claim(name, files)
 	}
-	dir, err := claim(Default, files)
+	dir, err := claim(DefaultName, files)
 	for n := 2; errors.Is(err, errInUse); n++ {
-		dir, err = claim(fmt.Sprintf("%s-%d", Default, n), files)
+		dir, err = claim(fmt.Sprintf("%s-%d", DefaultName, n), files)
 	}
 	return dir, err
 }

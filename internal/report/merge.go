@@ -117,6 +117,8 @@ func (s Shards) Merge(into *artifacts.Dir) (Report, error) {
 		}
 		if p.Error != "" {
 			problems = append(problems, p.dir+": "+p.Error)
+		} else if p.Interrupted {
+			problems = append(problems, fmt.Sprintf("shard %s in %s did not finish", p.Shard, p.dir))
 		}
 		for _, spec := range p.Specs {
 			var err error

@@ -48,8 +48,9 @@ type Report struct {
 	WallSeconds    float64 `json:"wallSeconds"`
 	ClusterSeconds float64 `json:"clusterSeconds"`
 	// Error is what went wrong outside the specs, such as a component that died.
-	Error       string `json:"error,omitempty"`
-	Interrupted bool   `json:"interrupted,omitempty"`
+	Error string `json:"error,omitempty"`
+	// Interrupted is also set while the run is going on.
+	Interrupted bool `json:"interrupted,omitempty"`
 	// Started is in real time.
 	Started time.Time `json:"started,omitzero"`
 	Setup

@@ -19,8 +19,8 @@ const (
 	allKept     = "every cluster was kept as a failed spec left it"
 )
 
-// results keeps the report up to date on disk and on the console. A spec counts as skipped until it has run, so
-// the report of a run that was killed never says that it passed.
+// results keeps the report up to date on disk and on the console. A spec counts as skipped until it has run, and
+// the run as interrupted until it has finished, so that the report of a run that is killed is true as it stands.
 type results struct {
 	dir *artifacts.Dir
 	out io.Writer
@@ -34,7 +34,7 @@ type results struct {
 
 func newResults(opts Options, turns []turn) *results {
 	r := &results{dir: opts.Artifacts, out: opts.Out}
-	r.report = report.Report{Setup: opts.Setup, Started: time.Now(), Specs: make([]report.Spec, len(turns))}
+	r.report = report.Report{Setup: opts.Setup, Started: time.Now(), Interrupted: true, Specs: make([]report.Spec, len(turns))}
 	for _, t := range turns {
 		r.report.Specs[t.index] = t.identify(report.Spec{State: report.Skipped, Reason: notYet})
 	}

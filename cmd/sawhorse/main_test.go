@@ -1,0 +1,111 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
+
+	"github.com/karpenter-sawhorse/sawhorse/internal/artifacts"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+	"github.com/karpenter-sawhorse/sawhorse/suites"
+)
+
+// asProgram makes the test's own binary act as sawhorse.
+const asProgram = "SAWHORSE_TEST_AS_PROGRAM"
+
+func TestMain(m *testing.M) {
+	if os.Getenv(asProgram) != "" {
+		main()
+	}
+	m.Run()
+}
+
+func sawhorse(t *testing.T, args ...string) (status int, output string) {
+	var out strings.Builder
+	return execute(t.Context(), args, &out, &out), out.String()
+}
+
+func TestBadUsageIsRefusedBeforeAnythingIsTouched(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for args, want := range map[string]string{
+		"run --suite repair,repiar":            `unknown suite "repiar"; the suites are .*repair`,
+		"run --focus (":                        `(?s)not a regular expression.*repair-01 to`,
+		"run --focus nothing-at-all":           `(?s)no spec matches.*repair-01 to`,
+		"run --labels smoke&&":                 `(?s)not a filter.*smoke`,
+		"run --shard 3/2":                      "such as 2/4",
+		"run --procs 0":                        "1 or more",
+		"run --procs many":                     "(?s)--procs.*sawhorse run --help",
+		"run --repeat 0":                       "from 1 to",
+		"run --watchdog 0":                     "such as 30m",
+		"run --clock fast":                     "skip and real",
+		"run --cluster minikube":               "embedded and kind",
+		"run --cluster existing":               "not built yet",
+		"run --cluster kind --clock skip":      "cannot skip on Kind",
+		"run --feature-gates NodeRepiar=false": `unknown feature gate "NodeRepiar".*NodeRepair`,
+		"run --feature-gates NodeRepair":       "such as NodeRepair=false",
+		"run repair":                           `"repair"`,
+		"prepare --cluster minikube":           "embedded and kind",
+		"list bugs":                            "specs, faults and invariants",
+		"list faults --suite repair":           "select specs",
+		"report merge":                         "each shard",
+		"report merge nowhere":                 "nowhere has no report.json",
+		"report merge . --artifacts .":         "would replace the shard",
+	} {
+		t.Run(args, func(t *testing.T) {
+			g := NewWithT(t)
+			status, output := sawhorse(t, strings.Fields(args)...)
+			g.Expect(output).To(MatchRegexp(want))
+			g.Expect(status).To(Equal(2))
+			g.Expect(os.ReadDir(".")).To(BeEmpty())
+		})
+	}
+}
+
+func TestACheckoutMayAddFeatureGates(t *testing.T) {
+	g, checkout := NewWithT(t), t.TempDir()
+	source := filepath.Join(checkout, "pkg/operator/options/options.go")
+	g.Expect(os.MkdirAll(filepath.Dir(source), 0o700)).To(Succeed())
+	g.Expect(os.WriteFile(source, []byte("X = FeatureGate{\r\n\tName:    \"Brand\","), 0o600)).To(Succeed())
+	g.Expect(parseGates("Brand=true, NodeRepair=false", checkout)).To(Equal(map[string]bool{"Brand": true, "NodeRepair": false}))
+	g.Expect(parseGates("Brand=true", "")).Error().To(HaveOccurred())
+}
+
+func TestList(t *testing.T) {
+	g := NewWithT(t)
+	_, everything := sawhorse(t, "list")
+	g.Expect(everything).To(MatchRegexp(`(?s)\nrepair-02/disk-pressure [^\n]*injects:DiskPressure.*\nNeverRegisters +boot .*\nINVARIANT`))
+
+	var rows int
+	for _, shard := range []string{"1/2", "2/2"} {
+		status, output := sawhorse(t, "list", "--shard", shard)
+		g.Expect(status).To(BeZero())
+		rows += strings.Count(output, "\n") - 1
+	}
+	g.Expect(rows).To(Equal(len(suites.All())))
+}
+
+func TestMergeGivesTheStatusAndAppendsTheSummary(t *testing.T) {
+	t.Chdir(t.TempDir())
+	t.Setenv("HOME", lo.Must(os.Getwd()))
+	g := NewWithT(t)
+	write := func(name string, index int, state report.State) {
+		r := report.Report{Setup: report.Setup{Shard: report.Shard{Index: index, Count: 2}}, Specs: []report.Spec{{ID: name, State: state}}}
+		r.Conclude()
+		dir := lo.Must(artifacts.Claim(name))
+		g.Expect(r.Write(dir)).To(Succeed())
+		g.Expect(dir.Release()).To(Succeed())
+	}
+	write("one", 1, report.Passed)
+	write("two", 2, report.Passed)
+	write("red", 2, report.Failed)
+
+	for want, dirs := range [][]string{{"one", "two"}, {"one", "red"}, {"one"}} {
+		status, output := sawhorse(t, append([]string{"report", "merge", "--summary=~/summary.md"}, dirs...)...)
+		g.Expect(status).To(Equal(want), output)
+	}
+	g.Expect(os.ReadFile("summary.md")).To(MatchRegexp(`(?s)2 passed, 0 failed.*1 passed, 1 failed.*shard 2/2 is missing`))
+}
