@@ -14,13 +14,15 @@ import (
 )
 
 // embedded compiles what the embedded cluster needs.
-func (f *clusterFlags) embedded(ctx context.Context, realTime bool, out io.Writer) (runner.Backend, error) {
+func (f *clusterFlags) embedded(ctx context.Context, realTime, keep bool, out io.Writer) (runner.Backend, error) {
 	binaries, err := build.Local(ctx, build.Options{Karpenter: f.karpenter, Progress: out})
 	return runner.Backend{
 		Karpenter: binaries.Karpenter.String(),
 		Worker:    binaries.Worker,
 		Start: func(ctx context.Context, launch runner.Launch) (cluster.Cluster, error) {
-			return embedded.Start(ctx, embedded.Options{Binaries: binaries, Dir: launch.Dir, RealTime: realTime, Settings: launch.Settings})
+			return embedded.Start(ctx, embedded.Options{
+				Binaries: binaries, Dir: launch.Dir, RealTime: realTime, Settings: launch.Settings, NoOpenAPI: !keep,
+			})
 		},
 		// An embedded cluster ends with its launcher, so keeping it means waiting.
 		Linger: func(ctx context.Context, kubeconfigs []string) {

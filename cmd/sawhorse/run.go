@@ -104,7 +104,7 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 		if f.cluster == kindCluster {
 			return f.kind(ctx, clusters, f.keep, opts.Out)
 		}
-		return f.embedded(ctx, opts.RealTime, opts.Out)
+		return f.embedded(ctx, opts.RealTime, f.keep, opts.Out)
 	}
 	return withArtifacts(f.artifacts, opts.Out, func(dir *artifacts.Dir) (report.Report, error) {
 		opts.Artifacts = dir
