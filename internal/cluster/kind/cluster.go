@@ -73,10 +73,11 @@ func (f *Factory) Start(ctx context.Context, opts Options) (_ *Cluster, err erro
 		return nil, err
 	}
 	if err := c.start(ctx, opts.Settings); err != nil {
-		if ctx.Err() == nil && c.SaveLogs(ctx) == nil {
+		if ctx.Err() == nil {
+			_ = c.SaveLogs(ctx) // a node that did not come up has only some of them
 			err = fmt.Errorf("%w\nIts logs are in %s", err, opts.Dir)
 		}
-		return nil, errors.Join(fmt.Errorf("starting Kind cluster %s: %w", c.claim.name, err), c.close(ctx, false))
+		return nil, errors.Join(fmt.Errorf("%s: %w", c.claim.name, err), c.close(ctx, false))
 	}
 	return c, nil
 }
@@ -103,7 +104,7 @@ func (c *Cluster) reuseOrCreate(ctx context.Context) error {
 		return err
 	}
 	if maker == ours {
-		fmt.Fprintf(c.factory.progress, "Reusing Kind cluster %s\n", c.claim.name)
+		fmt.Fprintf(c.factory.progress, "Found Kind cluster %s, which an earlier run left; emptying it for reuse\n", c.claim.name)
 		if err = c.reuse(ctx); err == nil || ctx.Err() != nil {
 			return err
 		}

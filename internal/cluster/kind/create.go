@@ -17,8 +17,11 @@ import (
 	kindconfig "github.com/karpenter-sawhorse/sawhorse/kind-config"
 )
 
-// lateContainer is how long an engine may go on creating a container after its client was interrupted.
-const lateContainer = 20 * time.Second
+const (
+	knownIssues = "https://kind.sigs.k8s.io/docs/user/known-issues/"
+	// lateContainer is how long an engine may go on creating a container after its client was interrupted.
+	lateContainer = 20 * time.Second
+)
 
 func newKind() *kindcluster.Provider {
 	return kindcluster.NewProvider(kindcluster.ProviderWithDocker())
@@ -69,7 +72,10 @@ func (c *claim) create(ctx context.Context, config *v1alpha4.Cluster, nodeImage 
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	return explain(err)
+	if err != nil {
+		return fmt.Errorf("creating it from %s: %w\nCheck that this is a Kind node image, and see %s", nodeImage, explain(err), knownIssues)
+	}
+	return nil
 }
 
 // abortCreation makes Kind, which takes no context, fail: it deletes the node under it.
