@@ -35,8 +35,7 @@ func blocked(blocker step.Blocker) framework.Spec {
 			expectDrift(ctx, sim, old, pool.Drift(ctx), "NodePoolDrifted")
 			sim.Never(ctx, karpenter.SeveralLoops, old.Touched)
 			Expect(pool.EverLaunched()).To(HaveLen(1))
-			// An earlier DisruptionBlocked, about the nomination, silences this one for a while.
-			Eventually(ctx, old.Events).Within(karpenter.EventRepeat + karpenter.DisruptionLoop).Should(HaveEvent("DisruptionBlocked", blocker.Cause))
+			step.AwaitBlocked(ctx, sim, old, blocker.Cause)
 
 			By("releasing the pod")
 			sim.AwaitDue(ctx, old.Touched, release(), 0, karpenter.DisruptionLoop)

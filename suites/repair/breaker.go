@@ -27,15 +27,14 @@ func breakerTrips(mode repairmode.Mode) framework.Spec {
 		Name:  "repairs nothing, and says so, while two of five nodes are unhealthy",
 		Needs: needsOwnCondition, MaxNodes: 5, Takes: 3 * time.Minute,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
-			pool := sim.NodePool(ctx)
-			_, nodes := step.Fill(ctx, sim, pool, 5)
+			_, nodes := step.Fill(ctx, sim, sim.NodePool(ctx), 5)
 
 			ill := sicken(ctx, sim, nodes[0], nodes[1])
 			for _, sick := range nodes[:2] {
 				sim.AwaitDue(ctx, blocked(sick), sick.Reported(ill.Condition, ill.Status), ill.Toleration, mode.Lag())
 				Expect(sick.Events().Saying("NodeRepairBlocked")).To(HaveEach(HaveField("Object.Type", corev1.EventTypeWarning)))
+				Expect(sick.Events()).To(HaveEvent("NodeRepairBlocked", "20%"))
 			}
-			Eventually(ctx, func() history.Events { return sim.History.Events().About(pool.Name) }).Should(HaveEvent("NodeRepairBlocked", "20%"))
 			Consistently(ctx, sim.History).Within(karpenter.SeveralLoops).Should(HaveDisruptedNothing())
 		},
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
 	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
 	"github.com/karpenter-sawhorse/sawhorse/suites/internal/repairmode"
+	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
 )
 
 // guardSpecs are about what may hold back a repair in default mode, and what may not.
@@ -74,7 +75,7 @@ var doNotRepairNode = framework.Spec{
 
 		ill := sicken(ctx, sim, sick)
 		sim.Never(ctx, ill.Toleration+karpenter.SeveralLoops, sick.Touched)
-		Expect(sick.Events()).To(HaveEvent("DisruptionBlocked", karpv1.DoNotRepairAnnotationKey))
+		step.AwaitBlocked(ctx, sim, sick, karpv1.DoNotRepairAnnotationKey)
 
 		By("removing the annotation")
 		repairmode.Default.ExpectRepair(ctx, sim, sick, sim.Annotate(ctx, sick.Node(), karpv1.DoNotRepairAnnotationKey, ""), 0)

@@ -4,10 +4,13 @@ import (
 	"context"
 
 	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
+	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
+	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
 )
 
 // Blocker is a way in which a pod refuses to be evicted.
@@ -44,4 +47,12 @@ var DoNotDisruptPod = Blocker{
 // PodDeleted is when the first pod of a node was marked for deletion.
 func PodDeleted(node history.Machine) func() history.Moment {
 	return func() history.Moment { return node.Pods().Deleted("a pod of " + node.Name + " was deleted") }
+}
+
+// AwaitBlocked waits for Karpenter to say why it leaves a node alone. That can take a while: it said DisruptionBlocked
+// when the node was booting, and does not repeat a reason soon even with another message.
+func AwaitBlocked(ctx context.Context, sim *framework.Sandbox, node history.Machine, phrases ...string) {
+	GinkgoHelper()
+	Eventually(ctx, node.Events).Within(karpenter.EventRepeat + karpenter.DisruptionLoop + sim.Timeouts.React).
+		Should(HaveEvent("DisruptionBlocked", phrases...))
 }
