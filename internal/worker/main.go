@@ -22,6 +22,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/internal/control"
 	"github.com/karpenter-sawhorse/sawhorse/internal/job"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 	"github.com/karpenter-sawhorse/sawhorse/internal/verdict"
 	"github.com/karpenter-sawhorse/sawhorse/kwok"
 	"github.com/karpenter-sawhorse/sawhorse/suites"
@@ -54,7 +55,7 @@ func work(args []string) error {
 	if err != nil {
 		return err
 	}
-	text, err = json.Marshal(verdict.Of(spec, run(spec, env)))
+	text, err = json.Marshal(run(specRun{spec, env})[0])
 	if err != nil {
 		return err
 	}
@@ -88,19 +89,29 @@ func openAtEnd(path string) (io.ReadCloser, error) {
 	return file, nil
 }
 
-func run(spec framework.Spec, env framework.Environment) ginkgo.SpecReport {
+type specRun struct {
+	spec framework.Spec
+	env  framework.Environment
+}
+
+// run can be called once in a process. The results are in the order of the runs.
+func run(runs ...specRun) []report.Spec {
 	log.SetLogger(logr.Discard())
 	gomega.RegisterFailHandler(ginkgo.Fail)
-	var outcome ginkgo.SpecReport
-	ginkgo.ReportAfterEach(func(report ginkgo.SpecReport) { outcome = report })
-	spec.It(env)
+	results := make([]report.Spec, len(runs))
+	for i, r := range runs {
+		ginkgo.Describe(r.spec.Suite(), func() {
+			ginkgo.ReportAfterEach(func(outcome ginkgo.SpecReport) { results[i] = verdict.Of(r.spec, outcome) })
+			r.spec.It(r.env)
+		})
+	}
 
 	suite, reporter := ginkgo.GinkgoConfiguration()
 	// These would count cluster time. The runner's watchdog bounds real time.
 	suite.Timeout, suite.GracePeriod = time.Duration(math.MaxInt64/4), time.Hour
 	reporter.Verbose, reporter.NoColor = true, true
-	ginkgo.RunSpecs(ignoreFailure{}, spec.Key(), suite, reporter)
-	return outcome
+	ginkgo.RunSpecs(ignoreFailure{}, "Sawhorse", suite, reporter)
+	return results
 }
 
 // ignoreFailure stands in for testing.T. The verdict goes into the result file, not the exit status.
