@@ -30,14 +30,7 @@ func (s *Sandbox) evidence(ctx context.Context) string {
 		describe.List(slices.Concat(others, serving), describe.Pod),
 	)
 	return fmt.Sprintf("Last state, at %s:\n  %s\nKarpenter's latest events:\n%s",
-		time.Now().UTC().Format(time.TimeOnly), strings.Join(state, "\n  "), s.tellingEvents())
-}
-
-// tellingEvents leaves out the events that only echo a change of condition, which the state already shows.
-func (s *Sandbox) tellingEvents() history.Events {
-	return lo.Reject(s.History.Events().FromKarpenter(), func(change history.Change[*corev1.Event], _ int) bool {
-		return strings.HasPrefix(change.Object.Message, "Status condition transitioned")
-	})
+		time.Now().UTC().Format(time.TimeOnly), strings.Join(state, "\n  "), h.Events().FromKarpenter().Telling())
 }
 
 // briefly keeps Gomega from printing pages for one object.

@@ -4,23 +4,47 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"path/filepath"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/artifacts"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report/page"
 )
 
 func reportCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "report",
-		Short: "Work with the results of runs",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Use:     "report [DIR]",
+		Short:   "Rebuild the report.html of a run",
+		Long:    "Rebuild report.html from the report, histories and logs in an artifacts directory (default " + artifacts.DefaultName + ").",
+		Example: "  sawhorse report ~/Downloads/kind-shard-2",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return rebuildPage(cmd.OutOrStdout(), lo.FirstOr(args, artifacts.DefaultName))
+		},
 	}
 	cmd.AddCommand(mergeCommand())
 	return cmd
+}
+
+func rebuildPage(out io.Writer, dir string) error {
+	result, err := report.Read(dir)
+	if err != nil {
+		return err
+	}
+	html, err := page.Render(result, os.DirFS(dir))
+	if err != nil {
+		return err
+	}
+	if err := artifacts.Replace(dir, page.File, html); err != nil {
+		return err
+	}
+	fmt.Fprintln(out, "Wrote", filepath.Join(dir, page.File))
+	return nil
 }
 
 func mergeCommand() *cobra.Command {

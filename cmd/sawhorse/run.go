@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/artifacts"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report/page"
 	"github.com/karpenter-sawhorse/sawhorse/internal/runner"
 	"github.com/karpenter-sawhorse/sawhorse/kwok"
 )
@@ -150,7 +152,7 @@ func (f *runFlags) options(flags *pflag.FlagSet) (opts runner.Options, err error
 
 // withArtifacts claims a directory for the making of a report, prints the report's summary and returns its status.
 func withArtifacts(name string, out io.Writer, produce func(*artifacts.Dir) (report.Report, error)) error {
-	dir, err := artifacts.Claim(name, report.Files()...)
+	dir, err := artifacts.Claim(name, append(report.Files(), page.File)...)
 	if err != nil {
 		return err
 	}
@@ -161,7 +163,11 @@ func withArtifacts(name string, out io.Writer, produce func(*artifacts.Dir) (rep
 	if err != nil {
 		return errors.Join(err, dir.Release())
 	}
-	err = dir.Release()
+	html, err := page.Render(result, os.DirFS(dir.Path(".")))
+	if err == nil {
+		err = dir.WriteFile(page.File, html)
+	}
+	err = errors.Join(err, dir.Release())
 	fmt.Fprint(out, result.Summary(dir.String()))
 	return cmp.Or(statusOf(result), err)
 }

@@ -21,6 +21,13 @@ func (e Events) FromKarpenter() Events {
 	return e.where(func(event *corev1.Event) bool { return event.Source.Component == "karpenter" })
 }
 
+// Telling leaves out the events that only echo a change of condition.
+func (e Events) Telling() Events {
+	return e.where(func(event *corev1.Event) bool {
+		return !strings.HasPrefix(event.Message, "Status condition transitioned")
+	})
+}
+
 // Saying keeps the events with that reason whose message contains all the phrases.
 func (e Events) Saying(reason string, phrases ...string) Events {
 	return e.where(func(event *corev1.Event) bool {

@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/gofrs/flock"
+	"github.com/samber/lo"
 )
 
 // DefaultName is the directory of a run that names none.
@@ -63,6 +64,25 @@ func claim(name string, files []string) (*Dir, error) {
 	return d, nil
 }
 
+// Replace writes one file among the results of an earlier run, and leaves the others as they are.
+func Replace(name, file string, data []byte) error {
+	d := &Dir{shown: name}
+	if err := d.open(); err != nil {
+		return fmt.Errorf("cannot write to %s: %w", name, err)
+	}
+	listed, err := d.listed()
+	if err == nil {
+		d.owned = lo.Union(listed, []string{file})
+		err = errors.Join(d.save(), d.WriteFile(file, data))
+	}
+	return errors.Join(err, d.close())
+}
+
+func (d *Dir) listed() ([]string, error) {
+	text, err := d.root.ReadFile(ledger)
+	return strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' }), err
+}
+
 func (d *Dir) open() (err error) {
 	if d.absolute, err = filepath.Abs(d.shown); err != nil {
 		return err
@@ -85,11 +105,10 @@ func (d *Dir) open() (err error) {
 }
 
 func (d *Dir) clear(files []string) error {
-	listed, err := d.root.ReadFile(ledger)
+	stale, err := d.listed()
 	if err != nil {
 		return err
 	}
-	stale := strings.FieldsFunc(string(listed), func(r rune) bool { return r == '\n' || r == '\r' })
 	for _, name := range files {
 		if err := d.checkFree(name, stale); err != nil {
 			return err

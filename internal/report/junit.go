@@ -44,7 +44,7 @@ func (r Report) junit() ([]byte, error) {
 
 func (s Spec) junit() reporters.JUnitTestCase {
 	c := reporters.JUnitTestCase{
-		Name: s.title() + ": " + s.Name, Classname: s.Suite, Status: string(s.State),
+		Name: s.Title() + ": " + s.Name, Classname: s.Suite, Status: string(s.State),
 		Time: s.WallSeconds, SystemOut: strings.Join(s.Notes, "\n"),
 	}
 	switch s.State {

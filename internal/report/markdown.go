@@ -36,7 +36,7 @@ func (r Report) Markdown() string {
 		fmt.Fprintf(&text, "### %s\n\n%s", section.heading, codeBlock(strings.Join(section.lines, "\n")))
 	}
 	for _, spec := range lo.Slice(r.In(Failed), 0, mostExplained) {
-		fmt.Fprintf(&text, "#### %s\n\n%s", EscapeMarkdown(spec.title()), codeBlock(lo.Ellipsis(spec.explain(""), longestExplanation)))
+		fmt.Fprintf(&text, "#### %s\n\n%s", EscapeMarkdown(spec.Title()), codeBlock(lo.Ellipsis(spec.explain(""), longestExplanation)))
 	}
 	return text.String()
 }

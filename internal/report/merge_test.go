@@ -55,7 +55,7 @@ func TestMergeWantsEveryShardForEachNodeImage(t *testing.T) {
 	dirs := []string{shard(t, 1, on("old")), shard(t, 1, on("new")), shard(t, 2, on("old")), shard(t, 2, on("new"))}
 	merged, logOf := merge(t, dirs...)
 	g.Expect(merged.Result).To(Equal(RunPassed))
-	g.Expect(merged.Specs[1].title()).To(Equal("a-1 on new"))
+	g.Expect(merged.Specs[1].Title()).To(Equal("a-1 on new"))
 	g.Expect(lo.Map(merged.Specs, func(s Spec, _ int) string { return logOf(s) })).To(Equal(dirs))
 
 	merged, _ = merge(t, dirs[:3]...)

@@ -93,8 +93,8 @@ func (s Shard) String() string { return fmt.Sprintf("%d/%d", max(s.Index, 1), ma
 // Key is the ID, and the variant after a slash if there is one.
 func (s Spec) Key() string { return strings.TrimSuffix(s.ID+"/"+s.Variant, "/") }
 
-// title tells a result apart from the others in its report.
-func (s Spec) title() string {
+// Title tells a result apart from the others in its report.
+func (s Spec) Title() string {
 	title := s.Key()
 	if s.Repetition > 0 {
 		title += fmt.Sprintf(" #%d", s.Repetition)

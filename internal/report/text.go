@@ -17,7 +17,7 @@ import (
 func (s Spec) Progress(done, total int, dir string) string {
 	verdict := map[State]string{Passed: "ok", Failed: "FAIL", Skipped: "skip", KnownBug: "bug"}[s.State]
 	text := fmt.Sprintf("[%*d/%d] %-4s %8s cluster %7s real  %s: %s\n", len(fmt.Sprint(total)), done, total,
-		verdict, duration(s.ClusterSeconds), duration(s.WallSeconds), s.title(), s.Name)
+		verdict, duration(s.ClusterSeconds), duration(s.WallSeconds), s.Title(), s.Name)
 	for _, note := range s.Notes {
 		text += indent("note: " + note)
 	}
@@ -112,7 +112,7 @@ func (r Report) sections() []section {
 		{"Known bugs that seem fixed", lo.Uniq(lo.Map(fixed, bug))},
 		{"Invariants not judged", r.notJudged()},
 		{"Skipped", r.skips()},
-		{"Failed", lo.Map(r.In(Failed), func(s Spec, _ int) string { return s.title() + ": " + s.Name })},
+		{"Failed", lo.Map(r.In(Failed), func(s Spec, _ int) string { return s.Title() + ": " + s.Name })},
 	}, func(s section, _ int) bool { return len(s.lines) > 0 })
 }
 
@@ -147,7 +147,7 @@ func byReason(specs map[string][]Spec) []string {
 	return lo.Map(slices.Sorted(maps.Keys(specs)), func(reason string, _ int) string {
 		which := Count(len(specs[reason]), "spec")
 		if len(specs[reason]) <= 3 {
-			which = strings.Join(lo.Map(specs[reason], func(s Spec, _ int) string { return s.title() }), ", ")
+			which = strings.Join(lo.Map(specs[reason], func(s Spec, _ int) string { return s.Title() }), ", ")
 		}
 		return fmt.Sprintf("%s (%s)", reason, which)
 	})

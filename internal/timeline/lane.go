@@ -1,0 +1,97 @@
+package timeline
+
+import (
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework/history"
+	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+)
+
+// Lane is the life of one NodeClaim.
+type Lane struct {
+	Name   string  `json:"name"`
+	Phases []Phase `json:"phases"`
+}
+
+// Phase lasts until the next one.
+type Phase struct {
+	At     float64 `json:"at"`
+	State  State   `json:"state"`
+	Reason string  `json:"reason,omitempty"`
+}
+
+// State is where a NodeClaim is in its life.
+type State string
+
+// The states. Where several apply, the later one is shown.
+const (
+	Launching  State = "launching"
+	Registered State = "registered"
+	Ready      State = "ready"
+	Unhealthy  State = "unhealthy"
+	Disrupted  State = "disrupted"
+	Draining   State = "draining"
+	Gone       State = "gone"
+)
+
+func (t *Timeline) addLane(machine history.Machine, policies []provider.RepairPolicy) {
+	claims, nodes := machine.ClaimChanges(), machine.NodeChanges()
+	addChanges(t, machine.Name, "NodeClaim", claims)
+	addChanges(t, machine.Name, "Node", nodes)
+
+	lane := Lane{Name: machine.Name}
+	var claim history.Change[*karpv1.NodeClaim]
+	var node *corev1.Node
+	for len(claims)+len(nodes) > 0 {
+		var at time.Time
+		if len(nodes) == 0 || claim.Object == nil || (len(claims) > 0 && !claims[0].At.After(nodes[0].At)) {
+			at, claim, claims = claims[0].At, claims[0], claims[1:]
+		} else {
+			at, node, nodes = nodes[0].At, nodes[0].Object, nodes[1:]
+		}
+		state, reason := stateOf(claim, node, policies)
+		if last := lo.LastOrEmpty(lane.Phases); last.State != state || last.Reason != reason {
+			lane.Phases = append(lane.Phases, Phase{At: max(t.since(at), last.At), State: state, Reason: reason})
+		}
+	}
+	t.Lanes = append(t.Lanes, lane)
+}
+
+func stateOf(change history.Change[*karpv1.NodeClaim], node *corev1.Node, policies []provider.RepairPolicy) (State, string) {
+	claim := change.Object
+	is := func(condition string) bool {
+		return history.ClaimCondition(claim, condition).Status == metav1.ConditionTrue
+	}
+	reason := ""
+	if is(karpv1.ConditionTypeDisruptionReason) {
+		reason = history.ClaimCondition(claim, karpv1.ConditionTypeDisruptionReason).Reason
+	}
+	ailment, ailing := lo.Find(lo.FromPtr(node).Status.Conditions, func(c corev1.NodeCondition) bool {
+		if c.Type == corev1.NodeReady { // every node boots unready
+			return c.Status != corev1.ConditionTrue && is(karpv1.ConditionTypeInitialized)
+		}
+		return slices.ContainsFunc(policies, func(p provider.RepairPolicy) bool { return p.Condition == c.Type && p.Status == c.Status })
+	})
+	switch {
+	case change.Gone:
+		return Gone, ""
+	case history.Deleting(claim):
+		return Draining, reason
+	case reason != "":
+		return Disrupted, reason
+	case ailing:
+		return Unhealthy, string(ailment.Type) + "=" + string(ailment.Status)
+	case is(karpv1.ConditionTypeInitialized):
+		return Ready, lo.Ternary(is(karpv1.ConditionTypeDrifted), "Drifted", "")
+	case is(karpv1.ConditionTypeRegistered):
+		return Registered, ""
+	default:
+		return Launching, ""
+	}
+}

@@ -1,0 +1,56 @@
+package timeline
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+)
+
+// LogLine is a line of a program's log.
+type LogLine struct {
+	At     float64 `json:"at"`
+	Source string  `json:"source"`
+	Text   string  `json:"text"`
+}
+
+// AddLog adds a log of JSON lines. Any other line, such as a panic's, takes the time of the one before.
+func (t *Timeline) AddLog(source string, log []byte) {
+	at := 0.0
+	for line := range bytes.Lines(log) {
+		text := strings.TrimSpace(string(line))
+		var entry map[string]json.RawMessage
+		var stamp time.Time
+		if json.Unmarshal(line, &entry) == nil && json.Unmarshal(entry["time"], &stamp) == nil {
+			at, text = t.since(stamp), readable(entry)
+		}
+		if text != "" {
+			t.Logs = append(t.Logs, LogLine{At: at, Source: source, Text: text})
+		}
+	}
+	slices.SortStableFunc(t.Logs, func(a, b LogLine) int { return cmp.Compare(a.At, b.At) })
+}
+
+// readable puts the level and the message first, and leaves out what is the same in every line.
+func readable(entry map[string]json.RawMessage) string {
+	var words []string
+	first := []string{"level", "message", "msg"}
+	for _, key := range first {
+		var word string
+		if json.Unmarshal(entry[key], &word) == nil {
+			words = append(words, word)
+		}
+	}
+	rest := lo.Without(lo.Keys(entry), append(first, "time", "logger", "source", "reconcileID", "controllerGroup", "controllerKind")...)
+	slices.Sort(rest)
+	for _, key := range rest {
+		if value := string(entry[key]); value != `""` {
+			words = append(words, key+"="+value)
+		}
+	}
+	return strings.Join(words, " ")
+}
