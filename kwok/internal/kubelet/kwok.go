@@ -54,7 +54,7 @@ const parallelism = 4
 // kwok is KWOK's lease and pod controllers, fed from our cache.
 type kwok struct {
 	kubelets *Kubelets
-	leases   *controllers.NodeLeaseController
+	leases   *leases
 	pods     *controllers.PodController
 	events   chan informer.Event[*corev1.Pod]
 }
@@ -79,7 +79,7 @@ func newKWOK(config *rest.Config, kubelets *Kubelets) (*kwok, error) {
 	if err != nil {
 		return nil, err
 	}
-	k.leases, err = controllers.NewNodeLeaseController(controllers.NodeLeaseControllerConfig{
+	k.leases, err = newLeases(controllers.NodeLeaseControllerConfig{
 		TypedClient:          clientset,
 		HolderIdentity:       "sawhorse", // the same after a restart, so that no lease has to run out first
 		LeaseDurationSeconds: 40,
