@@ -150,8 +150,9 @@ func (l *lane) interrupt(worker *process.Process, dir string, state report.State
 
 	saved, _ := readResult(dir)
 	result := report.Spec{State: state, Reason: reason, LeftOver: true, Started: saved.Started, ClusterSeconds: saved.ClusterSeconds}
-	if state == report.Failed {
+	if state == report.Failed && saved.Failure != nil {
 		result.Failure = saved.Failure
+		result.Failure.Location = "" // that of an interruption is the framework's, not the spec's
 	}
 	return result
 }
