@@ -10,14 +10,13 @@ import (
 	"os"
 	"time"
 
-	"go.uber.org/zap/zapcore"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
+	_ "github.com/karpenter-sawhorse/sawhorse/kwok/internal/rootlog" // sets the logger
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/simulator"
 )
 
@@ -33,9 +32,7 @@ func main() {
 	flags.BoolVar(&opts.KubeletsOnly, "kubelets-only", false, "play only kubelets and their faults, for another provider's Nodes")
 	_ = flags.Parse(os.Args[1:]) // exits on error
 
-	logger := zap.New(zap.StacktraceLevel(zapcore.PanicLevel))
-	log.SetLogger(logger)
-	klog.SetLogger(logger)
+	klog.SetLogger(log.Log)
 	if err := run(signals.SetupSignalHandler(), *kubeconfig, opts); err != nil {
 		fmt.Fprintln(os.Stderr, "cloud:", err)
 		os.Exit(1)

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider/metrics"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider/overlay"
 	"sigs.k8s.io/karpenter/pkg/controllers"
@@ -28,6 +29,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/faults"
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/instance"
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/readiness"
+	_ "github.com/karpenter-sawhorse/sawhorse/kwok/internal/rootlog" // sets the logger
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/upkeep"
 )
 
@@ -43,7 +45,7 @@ func run() error {
 		return err
 	}
 	ctx, op := operator.NewOperator()
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(log.IntoContext(ctx, op.GetLogger()), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
 	cloud, err := newProvider(ctx, op)

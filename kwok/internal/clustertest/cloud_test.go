@@ -6,6 +6,7 @@ import (
 	"os"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -57,8 +58,11 @@ func TestCloud(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) { test.body(newScene(t, cluster, fmt.Sprintf("scene-%d", i))) })
 	}
-	log, err := os.ReadFile(cluster.CloudLog())
-	NewWithT(t).Expect(string(log), err).NotTo(ContainSubstring("panic"))
+	for _, path := range []string{cluster.CloudLog(), cluster.ControllerLog()} {
+		if log := string(lo.Must(os.ReadFile(path))); strings.Contains(log, "goroutine ") {
+			t.Errorf("%s holds a stack trace", path)
+		}
+	}
 }
 
 const sceneLabel = "sawhorse.test/scene"

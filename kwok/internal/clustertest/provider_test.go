@@ -28,10 +28,9 @@ func (s *scene) callsFrom(f *fault.Fault) []provider.Call {
 }
 
 func apiFaults(s *scene) {
-	s.inject(fault.Spec{Type: fault.APIError, Methods: []fault.Method{fault.Create}, Count: 2, Reason: "Throttled"})
+	s.inject(fault.Spec{Type: fault.APIError, Methods: []fault.Method{fault.Create}, Count: 2})
 	s.inject(fault.Spec{Type: fault.LostCreateReply, Count: 1})
 	m := s.launch()
-	s.until(time.Second, m.claim, func() bool { return m.claim.StatusConditions().Get(karpv1.ConditionTypeLaunched).Reason != "" })
 	s.initialized(m)
 	s.Expect(s.calls(fault.Create, m)).To(HaveExactElements(provider.Failed, provider.Failed, provider.Failed, provider.OK))
 	s.Expect(s.instances()).To(HaveLen(1))

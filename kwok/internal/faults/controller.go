@@ -56,17 +56,12 @@ func (c *Controller) Register(mgr manager.Manager, candidates ...client.Object) 
 	return controller.Complete(loop.Each(c.Client, c.Sync))
 }
 
-// seeking returns the placed faults that may yet hit an object. The selector is not tried here, since it looks at
-// the labels of both the Node and its instance.
+// seeking returns the placed faults that may yet hit an object.
 func (c *Controller) seeking(ctx context.Context, object client.Object) []reconcile.Request {
 	all, _ := c.Board.InForce(ctx) // fails only before the cache has started, and then every fault is still to come
 	var requests []reconcile.Request
 	for _, f := range all {
-		if !placed(f.Spec.Type) {
-			continue
-		}
-		_, decided := pickOf(f, object.GetName())
-		if !decided && Matches(fault.Target{Nodes: f.Spec.Target.Nodes}, Subject{Name: object.GetName()}) && !exhausted(f) {
+		if placed(f.Spec.Type) && undecided(f, Subject{Name: object.GetName(), Labels: object.GetLabels()}) {
 			requests = append(requests, loop.Named(f.Name))
 		}
 	}

@@ -53,17 +53,16 @@ type Kubelets struct {
 	// PodStartTime is how long a pod takes to start.
 	PodStartTime time.Duration
 
-	engine engine
+	engine *kwok
 }
 
 // Register starts the kubelets with the manager.
 func (k *Kubelets) Register(ctx context.Context, mgr manager.Manager) error {
-	kwok, err := newKWOK(mgr.GetConfig(), k)
-	if err != nil {
+	var err error
+	if k.engine, err = newKWOK(mgr.GetConfig(), k); err != nil {
 		return fmt.Errorf("setting up KWOK: %w", err)
 	}
-	k.engine = kwok
-	if err := mgr.Add(kwok); err != nil {
+	if err := mgr.Add(k.engine); err != nil {
 		return err
 	}
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, podsByNode, nodeOfPod); err != nil {

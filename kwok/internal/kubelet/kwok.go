@@ -23,14 +23,6 @@ import (
 	"sigs.k8s.io/kwok/pkg/utils/lifecycle"
 )
 
-// engine does a kubelet's routine work.
-type engine interface {
-	// renewLease keeps a Node's lease fresh for as long as its kubelet is alive.
-	renewLease(node string)
-	// play takes a pod through a stage, soon, unless the pod has changed by then.
-	play(ctx context.Context, pod *corev1.Pod, next stage)
-}
-
 // stage names a KWOK Stage.
 type stage string
 
@@ -108,8 +100,7 @@ func (k *kwok) Start(ctx context.Context) error {
 	return errors.Join(k.leases.Start(ctx), k.pods.Start(ctx, k.events))
 }
 
-func (k *kwok) renewLease(node string) { k.leases.TryHold(node) }
-
+// play takes a pod through a stage, soon, unless the pod has changed by then.
 func (k *kwok) play(ctx context.Context, pod *corev1.Pod, next stage) {
 	pod.Labels = labels.Merge(pod.Labels, labels.Set{nextStageLabel: string(next)})
 	select {
@@ -126,7 +117,8 @@ func (k *kwok) lease(node string) (*coordinationv1.Lease, bool) {
 	return lease, true
 }
 
-// approve is asked before each write of a lease, which makes it the one place where a kubelet falls silent.
+// approve is asked before each write of a lease, so that none is renewed for a Node that has gone or fallen silent
+// since KWOK was last told.
 func (k *kwok) approve(lease *coordinationv1.Lease) error {
 	ctx := context.Background()
 	node, err := k.kubelets.liveNode(ctx, lease.Name)
@@ -137,7 +129,7 @@ func (k *kwok) approve(lease *coordinationv1.Lease) error {
 		k.leases.ReleaseHold(lease.Name)
 		// The kubelet may have come back, and asked for the hold, just before that release.
 		if node, _ = k.kubelets.liveNode(ctx, lease.Name); node == nil {
-			return fmt.Errorf("as intended, since the kubelet of %s has stopped", lease.Name)
+			return fmt.Errorf("the kubelet of %s has stopped, so this is as intended", lease.Name)
 		}
 		k.leases.TryHold(lease.Name)
 	}

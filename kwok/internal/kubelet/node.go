@@ -54,10 +54,14 @@ func report(node *corev1.Node, s state, now time.Time) time.Duration {
 
 func (k *Kubelets) syncNode(ctx context.Context, node *corev1.Node) (time.Duration, error) {
 	s, err := k.stateOf(ctx, node)
-	if err != nil || !s.alive() {
+	if err != nil {
 		return 0, err
 	}
-	k.engine.renewLease(node.Name)
+	if !s.alive() {
+		k.engine.leases.ReleaseHold(node.Name)
+		return 0, nil
+	}
+	k.engine.leases.TryHold(node.Name)
 
 	before := node.DeepCopy()
 	again := report(node, s, time.Now())
