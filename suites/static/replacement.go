@@ -1,0 +1,197 @@
+package static
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework"
+	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
+	"github.com/karpenter-sawhorse/sawhorse/framework/history"
+	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
+	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
+	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
+	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+)
+
+func replacementSpecs() []framework.Spec {
+	specs := []framework.Spec{
+		rolled("budget", "a budget of 2", "2", 9),
+		rolled("limit", "room for 2 under the node limit", "100%", 5),
+		driftedAndRaised,
+	}
+	for _, ailment := range ailments {
+		specs = append(specs, terminatedFirst(ailment), replacedFirst(ailment), blockedAtLimit(ailment))
+	}
+	return specs
+}
+
+func inService(claim *karpv1.NodeClaim) bool {
+	return history.Staying(claim) && history.ClaimCondition(claim, karpv1.ConditionTypeInitialized).Status == metav1.ConditionTrue
+}
+
+// expectReplacedOnly expects that these nodes went, for that reason, and that no other node was touched.
+//
+// Karpenter now and then deletes a replacement before it has a Node, and starts over: the write that marks the old
+// NodeClaim makes its state count that as active again, so the pool seems too large. No spec can force or prevent that race.
+func expectReplacedOnly(sim *framework.Sandbox, pool *framework.Pool, reason karpv1.DisruptionReason, old ...history.Machine) {
+	GinkgoHelper()
+	for _, machine := range pool.EverLaunched() {
+		switch {
+		case slices.Contains(old, machine):
+			Expect(machine.DisruptionReasons()).To(ConsistOf(reason), "the reasons for replacing %s", machine)
+		case machine.Registered().Happened():
+			Expect(machine.Touched()).NotTo(Happen())
+		default:
+			sim.Note("warning: Karpenter took the replacement %s for surplus, and deleted it", machine)
+		}
+	}
+}
+
+func rolled(variant, phrase, budget string, nodeLimit int) framework.Spec {
+	return framework.Spec{
+		ID: "static-07", Variant: variant,
+		Name:     "replaces three drifted nodes, two at a time and each only after its successor, given " + phrase,
+		MaxNodes: 5, Takes: 2 * time.Minute,
+		Body: func(ctx SpecContext, sim *framework.Sandbox) {
+			pool, nodes := staticPool(ctx, sim, 3, limit(nodeLimit), nodepool.Budget("0"))
+			drifted := pool.Drift(ctx)
+			sim.Never(ctx, karpenter.DisruptionLoop+sim.Timeouts.React, step.Touched(nodes...))
+			for _, node := range nodes {
+				Expect(node.Drifted()).To(Happen())
+			}
+
+			By("raising the budget from 0")
+			sim.AwaitDue(ctx, step.Touched(nodes...), pool.Edit(ctx, nodepool.Budget(budget)), 0, karpenter.DisruptionLoop)
+			sim.AwaitGone(ctx, 2*(sim.Timeouts.Provision+sim.Timeouts.Terminate), nodes...)
+			step.AwaitNodes(ctx, sim, pool, 3)
+
+			expectReplacedOnly(sim, pool, karpv1.DisruptionReasonDrifted, nodes...)
+			Expect(pool.Claims().Most(history.Disrupting)).To(Equal(2), "nodes being replaced at once")
+			Expect(pool.Claims().Most(history.Exists)).To(BeNumerically("<=", nodeLimit), "NodeClaims at once")
+			Expect(pool.Claims().Fewest(inService, drifted)).To(Equal(3), "nodes in service")
+		},
+	}
+}
+
+var driftedAndRaised = framework.Spec{
+	ID:       "static-08",
+	Name:     "keeps to the node limit when the template changes as replicas rises, and ends with only new nodes",
+	MaxNodes: 5, Takes: 2 * time.Minute,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		const key = "sawhorse.test/generation"
+		pool, nodes := staticPool(ctx, sim, 2, limit(5))
+
+		pool.Edit(ctx, nodepool.Replicas(4), nodepool.Label(key, "new"))
+		sim.AwaitGone(ctx, 2*(sim.Timeouts.Provision+sim.Timeouts.Terminate), nodes...)
+
+		for _, node := range step.AwaitNodes(ctx, sim, pool, 4) {
+			Expect(node.Node().Labels).To(HaveKeyWithValue(key, "new"))
+		}
+		Expect(pool.Claims().Most(history.Exists)).To(Equal(5), "NodeClaims at once")
+		expectReplacedOnly(sim, pool, karpv1.DisruptionReasonDrifted, nodes...)
+	},
+}
+
+// ailment is a cause for replacing a node, with the gate that lets Karpenter delete that first.
+type ailment struct {
+	reason karpv1.DisruptionReason
+	gate   string
+	needs  []provider.Capability
+	// afflict makes the node due for replacement a delay after the onset.
+	afflict func(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, node history.Machine) (onset history.Moment, delay time.Duration)
+}
+
+var ailments = []ailment{
+	{
+		reason: karpv1.DisruptionReasonDrifted, gate: "TerminateFirstDrift",
+		afflict: func(ctx context.Context, _ *framework.Sandbox, pool *framework.Pool, _ history.Machine) (history.Moment, time.Duration) {
+			return pool.Drift(ctx), 0
+		},
+	},
+	{
+		reason: karpv1.DisruptionReasonUnhealthy, gate: "TerminateFirstRepair",
+		needs: []provider.Capability{provider.RepairsOwnCondition, provider.Injects(fault.NodeCondition)},
+		afflict: func(ctx context.Context, sim *framework.Sandbox, _ *framework.Pool, node history.Machine) (history.Moment, time.Duration) {
+			policy, _ := sim.Provider.OwnRepair(false)
+			sim.Sicken(ctx, policy.Condition, policy.Status, node)
+			return node.Reported(policy.Condition, policy.Status), policy.Toleration
+		},
+	},
+}
+
+func (a ailment) String() string { return strings.ToLower(string(a.reason)) }
+
+func (a ailment) gated() provider.Settings {
+	return provider.Settings{FeatureGates: map[string]bool{a.gate: true}}
+}
+
+// expectReplaced waits for the pool's only node to give way to one other, and returns that.
+func (a ailment) expectReplaced(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, old history.Machine) history.Machine {
+	GinkgoHelper()
+	sim.AwaitGone(ctx, sim.Timeouts.Provision+sim.Timeouts.Terminate, old)
+	successor := step.AwaitNodes(ctx, sim, pool, 1)[0]
+	expectReplacedOnly(sim, pool, a.reason, old)
+	return successor
+}
+
+func terminatedFirst(a ailment) framework.Spec {
+	return framework.Spec{
+		ID: "static-10", Variant: a.String(),
+		Name:  fmt.Sprintf("deletes a node that is %s and refills the pool afterwards, at the node limit with %s", a, a.gate),
+		Since: "v1.15.0", Needs: a.needs, Settings: a.gated(), MaxNodes: 1, Takes: 90 * time.Second,
+		Body: func(ctx SpecContext, sim *framework.Sandbox) {
+			pool, nodes := staticPool(ctx, sim, 1, limit(1))
+
+			onset, delay := a.afflict(ctx, sim, pool, nodes[0])
+			sim.AwaitDue(ctx, nodes[0].Deleted, onset, delay, karpenter.DisruptionLoop)
+			successor := a.expectReplaced(ctx, sim, pool, nodes[0])
+			Expect(successor.Created()).To(BeDue(nodes[0].Gone(), 0, recheckAtLimit+sim.Timeouts.React))
+			Expect(pool.Claims().Most(history.Exists)).To(Equal(1), "NodeClaims at once")
+		},
+	}
+}
+
+func replacedFirst(a ailment) framework.Spec {
+	return framework.Spec{
+		ID: "static-10", Variant: a.String() + "-below-limit",
+		Name:  fmt.Sprintf("still replaces a node that is %s before deleting it, below the node limit with %s", a, a.gate),
+		Since: "v1.15.0", Needs: a.needs, Settings: a.gated(), MaxNodes: 2, Takes: 90 * time.Second,
+		Body: func(ctx SpecContext, sim *framework.Sandbox) {
+			pool, nodes := staticPool(ctx, sim, 1, limit(2))
+
+			onset, delay := a.afflict(ctx, sim, pool, nodes[0])
+			sim.AwaitDue(ctx, nodes[0].Touched, onset, delay, karpenter.DisruptionLoop)
+			successor := a.expectReplaced(ctx, sim, pool, nodes[0])
+			Expect(nodes[0].Deleted()).To(ComeAfter(successor.Initialized()))
+		},
+	}
+}
+
+func blockedAtLimit(a ailment) framework.Spec {
+	return framework.Spec{
+		ID: "static-11", Variant: a.String(),
+		Name:  fmt.Sprintf("keeps a node that is %s until the node limit is raised, without %s, and says why", a, a.gate),
+		Since: "v1.15.0", Needs: a.needs, MaxNodes: 2, Takes: 3 * time.Minute,
+		Body: func(ctx SpecContext, sim *framework.Sandbox) {
+			pool, nodes := staticPool(ctx, sim, 1, limit(1))
+
+			_, delay := a.afflict(ctx, sim, pool, nodes[0])
+			sim.Never(ctx, delay+2*karpenter.DisruptionLoop+sim.Timeouts.React, nodes[0].Touched, step.Created(pool, 2))
+			Eventually(ctx, nodes[0].Events).Within(karpenter.EventRepeat + sim.Timeouts.React).Should(HaveEvent("DisruptionBlocked", "node limit"))
+
+			By("raising the limit")
+			sim.AwaitDue(ctx, nodes[0].Touched, pool.Edit(ctx, limit(2)), 0, karpenter.DisruptionLoop)
+			successor := a.expectReplaced(ctx, sim, pool, nodes[0])
+			Expect(nodes[0].Deleted()).To(ComeAfter(successor.Initialized()))
+		},
+	}
+}
