@@ -21,7 +21,7 @@ import (
 
 // failingSpecs are about replacements that do not come up. The old node and its pods must not suffer for it.
 func failingSpecs() []framework.Spec {
-	return []framework.Spec{neverRegisters, neverInitializes, noCapacity}
+	return []framework.Spec{neverRegisters("", step.HoldByFault), neverRegisters("by-admission", step.HoldByAdmission), neverInitializes, noCapacity}
 }
 
 // expectGivingUp expects Karpenter to wait its time for a replacement, and then to put the old node back into service.
@@ -35,23 +35,25 @@ func expectGivingUp(ctx context.Context, sim *framework.Sandbox, old history.Mac
 	sim.Never(ctx, karpenter.SeveralLoops, old.Deleted, step.PodDeleted(old))
 }
 
-var neverRegisters = framework.Spec{
-	ID:    "drift-08",
-	Name:  "keeps a drifted node, and untaints it after ten minutes, when its replacement never registers",
-	Needs: []provider.Capability{provider.Injects(fault.NeverRegisters)}, MaxNodes: 3, Takes: 12*time.Minute + 30*time.Second,
-	Body: func(ctx SpecContext, sim *framework.Sandbox) {
-		pool := sim.NodePool(ctx)
-		old := sim.Deploy(ctx, pool).AwaitReady(ctx)[0]
+func neverRegisters(variant string, hold step.Hold) framework.Spec {
+	return framework.Spec{
+		ID: "drift-08", Variant: variant,
+		Name:  "keeps a drifted node, and untaints it after ten minutes, when its replacement never registers" + hold.Phrase,
+		Needs: hold.Needs, MaxNodes: 3, Takes: 12*time.Minute + 30*time.Second,
+		Body: func(ctx SpecContext, sim *framework.Sandbox) {
+			pool := sim.NodePool(ctx)
+			old := sim.Deploy(ctx, pool).AwaitReady(ctx)[0]
 
-		By("drifting the pool while no node can register")
-		sim.Inject(ctx, fault.Spec{Type: fault.NeverRegisters})
-		expectDrift(ctx, sim, old, pool.Drift(ctx), "NodePoolDrifted")
-		expectGivingUp(ctx, sim, old)
+			By("drifting the pool while no node can register")
+			hold.Begin(ctx, sim)
+			expectDrift(ctx, sim, old, pool.Drift(ctx), "NodePoolDrifted")
+			expectGivingUp(ctx, sim, old)
 
-		replacement := pool.Nth(ctx, 2, 0)
-		Expect(replacement.Launched()).To(Happen())
-		Expect(replacement.Registered()).NotTo(Happen())
-	},
+			replacement := pool.Nth(ctx, 2, 0)
+			Expect(replacement.Launched()).To(Happen())
+			Expect(replacement.Registered()).NotTo(Happen())
+		},
+	}
 }
 
 var neverInitializes = framework.Spec{

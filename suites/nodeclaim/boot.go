@@ -22,14 +22,14 @@ import (
 // bootSpecs are about instances that are launched and then slow, or unable, to become nodes.
 func bootSpecs() []framework.Spec {
 	return []framework.Spec{
-		neverRegisters, registersLate, deletedWhileBooting,
+		neverRegisters("never", step.HoldByFault), neverRegisters("by-admission", step.HoldByAdmission),
+		registersLate("let-through", step.HoldByFault, framework.Smoke), registersLate("let-through-by-admission", step.HoldByAdmission),
+		deletedWhileBooting,
 		delayed("startup-taint", "a startup taint", "StartupTaintsExist", fault.KeepsStartupTaint),
 		delayed("not-ready", "a kubelet that is not Ready", "NodeNotReady", fault.NeverReady),
 		delayed("missing-resource", "a missing extended resource", "ResourceNotRegistered", fault.MissingResource, provider.ExtendedResource),
 	}
 }
-
-var needsHeldRegistration = []provider.Capability{provider.Injects(fault.NeverRegisters)}
 
 func expectUnregistered(machine history.Machine) {
 	GinkgoHelper()
@@ -40,49 +40,55 @@ func expectUnregistered(machine history.Machine) {
 	))
 }
 
-var neverRegisters = framework.Spec{
-	ID: "nodeclaim-05", Variant: "never",
-	Name:  "deletes a NodeClaim and its instance when no Node has registered after fifteen minutes",
-	Needs: needsHeldRegistration, MaxNodes: 1, Takes: 16 * time.Minute,
-	Body: func(ctx SpecContext, sim *framework.Sandbox) {
-		sim.Inject(ctx, fault.Spec{Type: fault.NeverRegisters})
-		machine := sim.NodeClaim(ctx)
-		sim.Await(ctx, machine.Launched, sim.Timeouts.Provision)
+func neverRegisters(variant string, hold step.Hold) framework.Spec {
+	return framework.Spec{
+		ID: "nodeclaim-05", Variant: variant,
+		Name:  "deletes a NodeClaim and its instance when no Node has registered after fifteen minutes" + hold.Phrase,
+		Needs: hold.Needs, MaxNodes: 1, Takes: 16 * time.Minute,
+		Body: func(ctx SpecContext, sim *framework.Sandbox) {
+			hold.Begin(ctx, sim)
+			machine := sim.NodeClaim(ctx)
+			sim.Await(ctx, machine.Launched, sim.Timeouts.Provision)
 
-		By("waiting out the registration timeout")
-		waiting := machine.Became(karpv1.ConditionTypeRegistered, metav1.ConditionUnknown)
-		sim.AwaitDue(ctx, machine.Deleted, waiting, karpenter.RegistrationTimeout, 0)
-		sim.AwaitGone(ctx, sim.Timeouts.Terminate, machine)
-		expectUnregistered(machine)
-		Expect(sim.History).To(HaveDeletedOnly(machine))
-	},
+			By("waiting out the registration timeout")
+			waiting := machine.Became(karpv1.ConditionTypeRegistered, metav1.ConditionUnknown)
+			sim.AwaitDue(ctx, machine.Deleted, waiting, karpenter.RegistrationTimeout, hold.Lag)
+			sim.AwaitGone(ctx, sim.Timeouts.Terminate, machine)
+			expectUnregistered(machine)
+			Expect(sim.History).To(HaveDeletedOnly(machine))
+		},
+	}
 }
 
-var registersLate = framework.Spec{
-	ID: "nodeclaim-05", Variant: "let-through", Labels: []string{framework.Smoke},
-	Name:  "waits for a NodeClaim that is held unregistered, launches no other, and uses it once it is let through",
-	Needs: needsHeldRegistration, MaxNodes: 1, Takes: 90 * time.Second,
-	Body: func(ctx SpecContext, sim *framework.Sandbox) {
-		pool := sim.NodePool(ctx)
-		hold := sim.Inject(ctx, fault.Spec{Type: fault.NeverRegisters})
-		web := sim.Deploy(ctx, pool)
-		machine := pool.Nth(ctx, 1, sim.Timeouts.Provision)
-		sim.Await(ctx, machine.Launched, sim.Timeouts.Provision)
-		sim.Never(ctx, 45*time.Second, machine.Registered, machine.Deleted)
-		expectUnregistered(machine)
+func registersLate(variant string, hold step.Hold, labels ...string) framework.Spec {
+	return framework.Spec{
+		ID: "nodeclaim-05", Variant: variant, Labels: labels,
+		Name:  "waits for a NodeClaim that is held unregistered" + hold.Phrase + ", launches no other, and uses it once it is let through",
+		Needs: hold.Needs, MaxNodes: 1, Takes: 90 * time.Second,
+		Body: func(ctx SpecContext, sim *framework.Sandbox) {
+			pool := sim.NodePool(ctx)
+			lift := hold.Begin(ctx, sim)
+			web := sim.Deploy(ctx, pool)
+			machine := pool.Nth(ctx, 1, sim.Timeouts.Provision)
+			sim.Await(ctx, machine.Launched, sim.Timeouts.Provision)
+			sim.Never(ctx, 45*time.Second, machine.Registered, machine.Deleted)
+			expectUnregistered(machine)
 
-		By("letting it register")
-		hold.Lift(ctx)
-		Expect(web.AwaitReady(ctx)).To(ConsistOf(machine))
-		Expect(machine.Registered()).To(BeDue(machine.NodeChanges().First("its Node appeared", history.Exists), 0, sim.Timeouts.React))
-		Expect(pool.EverLaunched()).To(ConsistOf(machine))
-	},
+			By("letting it register")
+			lifted := history.Exactly("the hold was lifted", time.Now())
+			lift(ctx)
+			Expect(web.AwaitReady(ctx)).To(ConsistOf(machine))
+			appeared := machine.NodeChanges().First("its Node appeared", history.Exists)
+			Expect(machine.Registered()).To(Or(BeDue(appeared, 0, sim.Timeouts.React), BeDue(lifted, 0, hold.Lag)))
+			Expect(pool.EverLaunched()).To(ConsistOf(machine))
+		},
+	}
 }
 
 var deletedWhileBooting = framework.Spec{
 	ID:    "nodeclaim-18",
 	Name:  "ends the instance of a NodeClaim that is deleted before it registers, and no Node follows",
-	Needs: append([]provider.Capability{provider.FindsInstances}, needsHeldRegistration...), MaxNodes: 1, Takes: 90 * time.Second,
+	Needs: append([]provider.Capability{provider.FindsInstances}, step.HoldByFault.Needs...), MaxNodes: 1, Takes: 90 * time.Second,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		hold := sim.Inject(ctx, fault.Spec{Type: fault.NeverRegisters})
 		machine := sim.NodeClaim(ctx)
