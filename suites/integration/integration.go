@@ -1,9 +1,25 @@
-// Package integration checks how Karpenter admits NodePools and carries their settings to nodes.
+// Package integration checks what Karpenter makes of a NodePool, and how it works with the rest of a cluster.
 package integration
 
 import (
+	"slices"
+
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 )
 
 // Specs returns the suite.
-func Specs() []framework.Spec { return nil }
+func Specs() []framework.Spec {
+	return slices.Concat(
+		daemonSpecs(),
+		admissionSpecs(),
+		readinessSpecs(),
+		templateSpecs(),
+		fleetSpecs(),
+	)
+}
+
+// A small node has room for one pod of this size, and a medium one for two.
+const (
+	overHalf      = "1200m"
+	overHalfMilli = 1200
+)
