@@ -1,0 +1,105 @@
+package scheduling
+
+import (
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework"
+	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
+	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
+	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
+	"github.com/karpenter-sawhorse/sawhorse/suites/internal/placement"
+)
+
+func affinitySpecs() []framework.Spec {
+	return []framework.Spec{
+		sameHost,
+		zoneSpread,
+		impossibleTerm("unsatisfiable", "that no node can meet", "", placement.In(zone, "unheard-of"), "unheard-of"),
+		impossibleTerm("restricted", "on a restricted label", "v1.5.0", placement.In("karpenter.sh/team", "blue"), "karpenter.sh/team is not allowed"),
+		nextPreference,
+		nextRequiredTerm,
+	}
+}
+
+var sameHost = framework.Spec{
+	ID:       "scheduling-05",
+	Name:     "launches one node for replicas that must share a host, and no other for one that does not fit there",
+	Needs:    needsSizes,
+	MaxNodes: 1, Takes: 90 * time.Second,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		pool := sim.NodePool(ctx)
+		web := sim.Deploy(ctx, pool, workload.Replicas(3), workload.CPU("510m"), placement.Together(corev1.LabelHostname))
+		placement.SoleNode(ctx, sim, web)
+
+		By("adding a replica")
+		web.Scale(ctx, 4)
+		placement.AwaitRefusal(ctx, sim, web, "pod affinity", corev1.LabelHostname)
+		sim.Never(ctx, placement.SeveralPasses, placement.Launch(pool, 2))
+	},
+}
+
+var zoneSpread = framework.Spec{
+	ID:       "scheduling-06",
+	Name:     "launches a node in each of three zones for three replicas that spread over zones",
+	Needs:    needsZones,
+	MaxNodes: 3, Takes: 45 * time.Second,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		zones := sim.Provider.Zones[:3]
+		pool := sim.NodePool(ctx, nodepool.Allow(zone, zones...))
+		nodes := sim.Deploy(ctx, pool, workload.Replicas(3), placement.Spread(zone, 1, 3)).AwaitReady(ctx)
+
+		Expect(placement.Values(nodes, zone)).To(ConsistOf(zones))
+		Expect(pool.EverLaunched()).To(Equal(nodes))
+		for _, node := range nodes {
+			Expect(placement.Requirement(node, zone).Values).To(HaveLen(1))
+		}
+	},
+}
+
+func impossibleTerm(variant, what, since string, term corev1.NodeSelectorRequirement, complaint string) framework.Spec {
+	return framework.Spec{
+		ID: "scheduling-13", Variant: variant,
+		Name:  "launches a node despite a preferred node affinity " + what + ", but none if that is required",
+		Since: since, MaxNodes: 1, Takes: 90 * time.Second,
+		Body: func(ctx SpecContext, sim *framework.Sandbox) {
+			pool := sim.NodePool(ctx)
+			placement.AwaitRefusal(ctx, sim, sim.Pod(ctx, pool, placement.Require(term)), complaint)
+			sim.Never(ctx, placement.SeveralPasses, placement.Launch(pool, 1))
+
+			By("only preferring it")
+			flexible := sim.Pod(ctx, pool, placement.Prefer(100, term))
+			placement.SoleNode(ctx, sim, flexible)
+			Expect(flexible.Events()).NotTo(HaveEvent("FailedScheduling"))
+		},
+	}
+}
+
+var nextPreference = framework.Spec{
+	ID: "scheduling-13", Variant: "next-preference",
+	Name:     "follows the heaviest of a pod's preferences that can be met",
+	Needs:    needsZones,
+	MaxNodes: 1, Takes: 45 * time.Second,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		zones := sim.Provider.Zones
+		pod := sim.Pod(ctx, sim.NodePool(ctx), placement.Prefer(10, placement.In(zone, zones[0])),
+			placement.Prefer(100, placement.In(zone, "unheard-of")), placement.Prefer(50, placement.In(zone, zones[2])))
+		placement.ExpectPinned(placement.SoleNode(ctx, sim, pod), zone, zones[2])
+	},
+}
+
+var nextRequiredTerm = framework.Spec{
+	ID: "scheduling-13", Variant: "next-required-term",
+	Name:     "follows the first of a pod's required terms that can be met",
+	Needs:    needsZones,
+	MaxNodes: 1, Takes: 45 * time.Second,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		zones := sim.Provider.Zones
+		pod := sim.Pod(ctx, sim.NodePool(ctx), placement.Require(placement.In(zone, "unheard-of")),
+			placement.Require(placement.In(zone, zones[2])), placement.Require(placement.In(zone, zones[0])))
+		placement.ExpectPinned(placement.SoleNode(ctx, sim, pod), zone, zones[2])
+	},
+}
