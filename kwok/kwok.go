@@ -46,7 +46,7 @@ func Provider(opts Options) (provider.Provider, error) {
 		Sizes:     provider.Sizes{Small: "c-2x-amd64-linux", Medium: "c-4x-amd64-linux", Large: "c-16x-amd64-linux"},
 		Zones:     zones,
 		Repairs:   RepairPolicies(opts.RealTime),
-		Supports:  []provider.Capability{provider.Spot, provider.Arm64, provider.CollectsOrphans},
+		Supports:  []provider.Capability{provider.Spot, provider.Arm64, provider.CollectsOrphans, provider.KnowsVolumeLimits},
 		Details: provider.Details{
 			ExtendedResource:       names.GPU,
 			Label:                  provider.Label{Key: kwokapis.Group + "/instance-family", Value: "m"},

@@ -18,6 +18,8 @@ const (
 	Arm64 Capability = "arm64"
 	// CollectsOrphans is a provider that removes instances that have no NodeClaim.
 	CollectsOrphans Capability = "collects-orphans"
+	// KnowsVolumeLimits is a provider whose instance types tell Karpenter how many volumes they can attach.
+	KnowsVolumeLimits Capability = "knows-volume-limits"
 )
 
 // Capabilities that follow from a provider's other fields.
