@@ -2,9 +2,7 @@ package invariant
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/samber/lo"
@@ -12,23 +10,15 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
-	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/internal/repair"
 )
-
-const breakerPercent = 20
 
 // regime is how one run of the controller repairs nodes.
 type regime struct {
-	running  span
-	legacy   bool
-	policies []policy
+	repair.Rules
+	running span
 	// breakers are by pool. That of no pool covers the whole cluster.
 	breakers map[string]*breaker
-}
-
-type policy struct {
-	provider.RepairPolicy
-	reason *regexp.Regexp
 }
 
 type breaker struct{ nodes, unhealthy tally }
@@ -43,12 +33,12 @@ func judgeRepairs(r *record) Verdict {
 		judge := func(at time.Time, legacy bool) {
 			// Just after a restart, the repair may be that of either run.
 			possible := lo.Filter(regimes, func(g regime, _ int) bool {
-				return g.legacy == legacy && spans{g.running}.shifted(0, history.Skew).contain(at)
+				return g.Legacy == legacy && spans{g.running}.shifted(0, history.Skew).contain(at)
 			})
 			if legacy && len(possible) == 0 {
 				return // a provider may set a deadline too
 			}
-			if !slices.ContainsFunc(possible, func(g regime) bool { return len(g.policies) > 0 }) {
+			if !slices.ContainsFunc(possible, func(g regime) bool { return len(g.Policies) > 0 }) {
 				verdict.NotJudged = "a node was repaired, and the repair policies of that time are not known"
 				return
 			}
@@ -75,16 +65,11 @@ func judgeRepairs(r *record) Verdict {
 func (r *record) regimes() ([]regime, error) {
 	var regimes []regime
 	for _, mark := range slices.Concat(r.marks[history.Began], r.marks[history.ControllerStarted]) {
-		settings := lo.FromPtr(mark.Settings)
-		legacy, _ := strconv.ParseBool(settings.Flags["legacy-node-repair"]) // unset is false
-		g := regime{running: span{mark.At, forever}, legacy: legacy, breakers: map[string]*breaker{}}
-		for _, declared := range settings.Repairs {
-			reason, err := regexp.Compile(declared.ReasonRegex)
-			if err != nil {
-				return nil, fmt.Errorf("the repair policy for %s cannot be read: %w", declared.Condition, err)
-			}
-			g.policies = append(g.policies, policy{declared, reason})
+		rules, err := repair.RulesOf(lo.FromPtr(mark.Settings))
+		if err != nil {
+			return nil, err
 		}
+		g := regime{Rules: rules, running: span{mark.At, forever}, breakers: map[string]*breaker{}}
 		if len(regimes) > 0 {
 			regimes[len(regimes)-1].running.to = mark.At
 		}
@@ -106,7 +91,7 @@ func (r *record) objection(g regime, m machine, at time.Time) string {
 		return "before its toleration ended at " + clock(due)
 	}
 	b := r.breaker(g, m.pool)
-	if unhealthy, nodes := b.unhealthy.at(at), b.nodes.at(at); unhealthy > percentOf(breakerPercent, nodes) {
+	if unhealthy, nodes := b.unhealthy.at(at), b.nodes.at(at); unhealthy > percentOf(repair.BreakerPercent, nodes) {
 		return fmt.Sprintf("past the breaker: %d of at most %d Nodes were unhealthy", unhealthy, nodes)
 	}
 	return ""
@@ -115,27 +100,10 @@ func (r *record) objection(g regime, m machine, at time.Time) string {
 // due is when a Node in that state may be repaired, or forever.
 func (g regime) due(node *corev1.Node) time.Time {
 	due := forever
-	for _, condition := range node.Status.Conditions {
-		since := condition.LastTransitionTime.Time
-		if !g.legacy {
-			since = later(since, node.CreationTimestamp.Time)
-		}
-		for _, p := range g.matching(condition) {
-			due = lo.Earliest(due, since.Add(p.Toleration))
-		}
+	for _, match := range g.Matches(node) {
+		due = lo.Earliest(due, match.Due())
 	}
 	return due
-}
-
-func (g regime) matching(condition corev1.NodeCondition) []policy {
-	listed := lo.Filter(g.policies, func(p policy, _ int) bool { return p.Condition == condition.Type && p.Status == condition.Status })
-	matched := lo.Filter(listed, func(p policy, _ int) bool {
-		return lo.Ternary(g.legacy, !p.Reboot, p.ReasonRegex != "") && p.reason.MatchString(condition.Reason)
-	})
-	if g.legacy || len(listed) == 0 || len(matched) > 0 {
-		return matched
-	}
-	return lo.Filter(g.policies, func(p policy, _ int) bool { return p.ReasonRegex == "" })
 }
 
 func (r *record) breaker(g regime, pool string) *breaker {
