@@ -2,10 +2,7 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"io"
-
-	"al.essio.dev/pkg/shellescape"
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/build"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster"
@@ -23,14 +20,6 @@ func (f *clusterFlags) embedded(ctx context.Context, realTime, keep bool, out io
 			return embedded.Start(ctx, embedded.Options{
 				Binaries: binaries, Dir: launch.Dir, RealTime: realTime, Settings: launch.Settings, NoOpenAPI: !keep,
 			})
-		},
-		// An embedded cluster ends with its launcher, so keeping it means waiting.
-		Linger: func(ctx context.Context, kubeconfigs []string) {
-			fmt.Fprintln(out, "Each failed spec's cluster stays up, in real time, until you press Ctrl-C:")
-			for _, kubeconfig := range kubeconfigs {
-				fmt.Fprintln(out, "    export KUBECONFIG="+shellescape.Quote(kubeconfig))
-			}
-			<-ctx.Done()
 		},
 	}, err
 }

@@ -39,6 +39,8 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(runCommand(), listCommand(), prepareCommand(), reportCommand())
+	root.AddCommand(upCommand(), statusCommand(), skipCommand(), injectCommand(), healCommand(), downCommand())
+	addCompletions(root)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\n`%s --help` lists the flags", err, cmd.CommandPath())
 	})
@@ -46,7 +48,11 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 
-	err := root.ExecuteContext(ctx)
+	return explain(root.ExecuteContext(ctx), stderr)
+}
+
+// explain prints an error, unless that has been done, and returns the exit status.
+func explain(err error, stderr io.Writer) int {
 	if status, explained := errors.AsType[exitStatus](err); explained || err == nil {
 		return int(status)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/artifacts"
+	"github.com/karpenter-sawhorse/sawhorse/internal/playground"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 	"github.com/karpenter-sawhorse/sawhorse/suites"
 )
@@ -31,6 +32,7 @@ func sawhorse(t *testing.T, args ...string) (status int, output string) {
 
 func TestBadUsageIsRefusedBeforeAnythingIsTouched(t *testing.T) {
 	t.Chdir(t.TempDir())
+	t.Setenv(playground.StateVariable, "state")
 	for args, want := range map[string]string{
 		"run --suite repair,repiar":            `unknown suite "repiar"; the suites are .*repair`,
 		"run --focus (":                        `(?s)not a regular expression.*repair-01 to`,
@@ -54,6 +56,25 @@ func TestBadUsageIsRefusedBeforeAnythingIsTouched(t *testing.T) {
 		"report merge":                         "each shard",
 		"report merge nowhere":                 "nowhere has no report.json",
 		"report merge . --artifacts .":         "would replace the shard",
+		"up kind":                              "go after --",
+		"up --feature-gates Nope=true":         "unknown feature gate",
+		"up -- --log-levle=debug":              "(?s)log-levle.*up -- --help",
+		"up -- --log-level=loud":               `"loud"`,
+		"up -- --batch-max-duration=soon":      `"soon"`,
+		"up -- --metrics-port=1":               "chosen by Sawhorse",
+		"skip":                                 "above zero, such as",
+		"skip 0":                               "above zero, such as",
+		"skip -5m":                             "above zero, such as",
+		"skip -- -5m":                          "above zero, such as",
+		"skip 2d":                              "above zero, such as",
+		"skip 5m":                              "no cluster is up; `sawhorse up`",
+		"inject":                               "name one fault",
+		"inject disk-presure":                  `unknown fault "disk-presure"; the choices are .*disk-pressure`,
+		"inject silent --count 0":              "--count cannot be empty or zero",
+		"inject silent --node=":                "--node cannot be empty or zero",
+		"inject silent --selector a=(":         "such as a=b",
+		"inject flapping --condition Ready":    "such as KWOKUnhealthy=True",
+		"inject keeps-startup-taint --taint a": "such as example.com/agent:NoSchedule",
 	} {
 		t.Run(args, func(t *testing.T) {
 			g := NewWithT(t)

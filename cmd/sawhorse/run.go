@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/artifacts"
+	"github.com/karpenter-sawhorse/sawhorse/internal/playground"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report/page"
 	"github.com/karpenter-sawhorse/sawhorse/internal/runner"
@@ -87,7 +88,7 @@ selection or a failed set-up, and 130 if the run was interrupted.`,
 	flags.IntVar(&f.procs, "procs", 1, "run `n` clusters side by side")
 	flags.StringVar(&f.featureGates, "feature-gates", "", "override these `gates` in every spec, such as NodeRepair=false")
 	flags.Var((*pathFlag)(&f.artifacts), "artifacts", "write the results to this `dir` (default "+artifacts.DefaultName+")")
-	flags.BoolVar(&f.keep, "keep", false, "leave a failed spec's objects as they are, and keep Kind's clusters")
+	flags.BoolVar(&f.keep, "keep", false, "leave a failed spec's cluster up until sawhorse down, and keep Kind's others for reuse")
 	flags.IntVar(&f.repeat, "repeat", 0, "run each spec `n` times, in random order, and print its failure rate")
 	flags.Int64Var(&f.seed, "seed", 0, "repeat the order, names and fault choices of the run with this `seed` (default random)")
 	flags.DurationVar(&f.watchdog, "watchdog", 0, "stop a spec after this much real `time`, such as 30m (default 10m or more, by spec)")
@@ -100,7 +101,17 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	opts.Out = cmd.OutOrStdout()
-	ctx, hurry := interruptible(cmd.Context(), cmd.ErrOrStderr())
+	if !f.keep {
+		ctx, hurry := interruptible(cmd.Context(), cmd.ErrOrStderr())
+		return f.runSpecs(ctx, hurry, opts)
+	}
+	return hosting(cmd, func(ctx context.Context, hurry <-chan struct{}, host *playground.Host) error {
+		opts.Keep = f.keeper(ctx, host, opts.RealTime, opts.Out)
+		return f.runSpecs(ctx, hurry, opts)
+	})
+}
+
+func (f *runFlags) runSpecs(ctx context.Context, hurry <-chan struct{}, opts runner.Options) error {
 	opts.Hurry = hurry
 	opts.Prepare = func(ctx context.Context, clusters int) (runner.Backend, error) {
 		if f.cluster == kindCluster {
@@ -145,7 +156,7 @@ func (f *runFlags) options(flags *pflag.FlagSet) (opts runner.Options, err error
 	specs, err := f.apply(&setup)
 	realTime := setup.Clock == realClock
 	return runner.Options{
-		Specs: specs, Setup: setup, RealTime: realTime, Repairs: kwok.RepairPolicies(realTime), Watchdog: f.watchdog, Keep: f.keep,
+		Specs: specs, Setup: setup, RealTime: realTime, Repairs: kwok.RepairPolicies(realTime), Watchdog: f.watchdog,
 		Rerun: func(key string, seed int64) string { return rerun(flags, key, seed) },
 	}, err
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -50,6 +51,7 @@ func launch(t *testing.T, flags ...string) *launcher {
 		return string(log)
 	}).WithTimeout(patience).WithPolling(200 * time.Millisecond).Should(ContainSubstring("launched nodeclaim"))
 	l.children = processes(func(_, parent int) bool { return parent == cmd.Process.Pid })
+	maps.Copy(l.children, processes(func(_, parent int) bool { return lo.HasKey(l.children, parent) })) // those of a run with --keep
 	l.g.Expect(len(l.children)).To(BeNumerically(">=", 7))
 	return l
 }
@@ -74,10 +76,14 @@ func (l *launcher) signalChild(word string, signal syscall.Signal) {
 // ended checks that it ends with a status and leaves no process, and returns its report.
 func (l *launcher) ended(status int) report.Report {
 	l.g.Eventually(l.Session).WithTimeout(5 * time.Minute).Should(gexec.Exit(status))
-	l.g.Eventually(func() map[int]string {
-		return processes(func(pid, _ int) bool { return lo.HasKey(l.children, pid) })
-	}).WithTimeout(time.Minute).WithPolling(200 * time.Millisecond).Should(BeEmpty())
+	awaitEnd(l.g, l.children)
 	return lo.Must(report.Read(l.dir))
+}
+
+func awaitEnd(g *WithT, doomed map[int]string) {
+	g.Eventually(func() map[int]string {
+		return processes(func(pid, _ int) bool { return lo.HasKey(doomed, pid) })
+	}).WithTimeout(time.Minute).WithPolling(200 * time.Millisecond).Should(BeEmpty())
 }
 
 func TestCtrlCWritesAPartialReport(t *testing.T) {

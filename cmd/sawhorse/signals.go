@@ -19,11 +19,7 @@ func interruptible(ctx context.Context, out io.Writer) (_ context.Context, hurry
 	// Ctrl-C also ends the reader of a pipe, such as tee, and printing to that must not end the clean-up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
-		signal.Notify(signals, syscall.SIGHUP)
-	}
+	signals := stopSignals()
 	ctx, cancel := context.WithCancel(ctx)
 	second := make(chan struct{})
 	go func() {
@@ -40,4 +36,14 @@ func interruptible(ctx context.Context, out io.Writer) (_ context.Context, hurry
 		close(second)
 	}()
 	return ctx, second
+}
+
+// stopSignals catches the signals that ask the program to end.
+func stopSignals() chan os.Signal {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	return signals
 }

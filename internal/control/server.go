@@ -28,12 +28,14 @@ type Server struct {
 }
 
 // Serve serves until Close.
-func Serve(cluster provider.Controller) (*Server, error) {
+func Serve(cluster provider.Controller) (*Server, error) { return serve(routes(cluster)) }
+
+func serve(routes http.Handler) (*Server, error) {
 	dir, err := scratch.New()
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{dir: dir, http: &http.Server{Handler: routes(cluster), ReadHeaderTimeout: time.Minute}}
+	s := &Server{dir: dir, http: &http.Server{Handler: routes, ReadHeaderTimeout: time.Minute}}
 	listener, err := net.Listen("unix", s.Path())
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("serving the control API: %w", err), dir.Remove())

@@ -30,7 +30,8 @@ type controller struct {
 
 	mu sync.Mutex
 	// group is that of the settings that it runs with, or empty if it may be down.
-	group string
+	group    string
+	settings provider.Settings
 }
 
 func (c *controller) Kill(ctx context.Context) error {
@@ -47,7 +48,7 @@ func (c *controller) Start(ctx context.Context, settings provider.Settings) erro
 	if err := c.Controller.Start(ctx, settings); err != nil {
 		return err
 	}
-	c.group = groupOf(settings)
+	c.group, c.settings = groupOf(settings), settings
 	return nil
 }
 
@@ -55,4 +56,11 @@ func (c *controller) running() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.group
+}
+
+// current returns the settings that it runs with, or nil if it may be down.
+func (c *controller) current() *provider.Settings {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return lo.Ternary(c.group == "", nil, new(c.settings))
 }

@@ -29,6 +29,8 @@ type lane struct {
 	broke atomic.Pointer[error]
 	// troubled is set once there is a failure that the cluster's logs may explain.
 	troubled bool
+	// keptFor is the key of the failed spec for which the cluster is kept.
+	keptFor string
 }
 
 // work runs next, and then whatever the queue gives it.
@@ -51,7 +53,8 @@ func (l *lane) work(ctx context.Context, next turn) {
 		if err := l.results.add(next, result); err != nil {
 			l.fail(err)
 		}
-		if l.Keep && result.State == report.Failed {
+		if l.Keep != nil && result.State == report.Failed {
+			l.keptFor = next.spec.Key()
 			return
 		}
 		if result.LeftOver {
@@ -91,7 +94,7 @@ func (l *lane) open(ctx context.Context, t turn) error {
 	if err != nil {
 		return err
 	}
-	l.controller = &controller{Controller: started, complete: l.complete, group: t.group}
+	l.controller = &controller{Controller: started, complete: l.complete, group: t.group, settings: t.settings}
 	if l.control, err = control.Serve(l.controller); err != nil {
 		return errors.Join(err, started.Close(l.ending))
 	}
@@ -128,17 +131,30 @@ func (l *lane) breakDown(err error) {
 }
 
 func (l *lane) close() {
-	if l.cluster == nil {
-		return
+	if l.cluster != nil {
+		l.letGo("closing", l.cluster.Close)
 	}
+}
+
+func (l *lane) handOver() {
+	l.letGo("keeping", func(ctx context.Context) error {
+		if l.broke.Load() != nil {
+			return l.cluster.Close(ctx)
+		}
+		return l.Keep(Kept{Cluster: l.cluster, Spec: l.keptFor, Karpenter: l.backend.Karpenter, Settings: l.controller.current()})
+	})
+}
+
+// letGo ends the lane's use of its cluster with a last step.
+func (l *lane) letGo(doing string, last func(context.Context) error) {
 	l.stopWatching()
 	if l.troubled || l.broke.Load() != nil {
 		if err := l.bounded(l.cluster.SaveLogs); err != nil {
 			l.results.say("Warning: not all the logs of cluster %d were saved: %v", l.number, err)
 		}
 	}
-	if err := errors.Join(l.control.Close(), l.bounded(l.cluster.Close)); err != nil {
-		l.fail(fmt.Errorf("closing cluster %d: %w", l.number, err))
+	if err := errors.Join(l.control.Close(), l.bounded(last)); err != nil {
+		l.fail(fmt.Errorf("%s cluster %d: %w", doing, l.number, err))
 	}
 	l.cluster = nil
 }

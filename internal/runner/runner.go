@@ -29,8 +29,9 @@ type Options struct {
 	Repairs []provider.RepairPolicy
 	// Watchdog is the real time that a spec may take. Zero scales it to the spec.
 	Watchdog time.Duration
-	// Keep leaves the objects of a failed spec as they are. Its cluster then runs no other spec.
-	Keep bool
+	// Keep, if set, leaves the objects of a failed spec as they are, and its cluster runs no other spec. Unless the
+	// run is stopped, Keep is given each such cluster at the end, and must see to closing it.
+	Keep func(Kept) error
 	// Prepare compiles what a run on so many clusters needs. Its time does not count.
 	Prepare func(ctx context.Context, clusters int) (Backend, error)
 	// Rerun gives the command that runs one spec alone.
@@ -50,9 +51,15 @@ type Backend struct {
 	Worker string
 	// Start starts a cluster. It is called again for one that replaces another.
 	Start func(ctx context.Context, launch Launch) (cluster.Cluster, error)
-	// Linger, if set, is called at the end of the run with the kubeconfigs of the clusters that Keep left as they
-	// were. They are closed when it returns.
-	Linger func(ctx context.Context, kubeconfigs []string)
+}
+
+// Kept is a cluster as a failed spec left it.
+type Kept struct {
+	Cluster cluster.Cluster
+	// Spec is the key of that spec, and Karpenter is the Backend's.
+	Spec, Karpenter string
+	// Settings are what the controller runs with, or nil if it may be down.
+	Settings *provider.Settings
 }
 
 // Launch is what differs between the clusters of a run.
@@ -81,7 +88,7 @@ type run struct {
 }
 
 // Run runs the specs until all are done, something other than a spec fails, or ctx ends. However it ends, the
-// clusters are closed, and the report is returned and, unless its Error says otherwise, written.
+// clusters are closed or kept, and the report is returned and, unless its Error says otherwise, written.
 func Run(ctx context.Context, opts Options) report.Report {
 	r := &run{Options: opts, id: strings.ToLower(rand.Text()[:8])}
 	turns := r.plan()
@@ -111,11 +118,12 @@ func Run(ctx context.Context, opts Options) report.Report {
 	}
 	r.results.finish(ctx.Err() != nil)
 
-	if len(kept) > 0 && r.backend.Linger != nil && running.Err() == nil {
-		r.backend.Linger(running, lo.Map(kept, func(l *lane, _ int) string { return l.cluster.Kubeconfig() }))
-	}
 	for _, l := range kept {
-		l.close()
+		if running.Err() == nil {
+			l.handOver()
+		} else {
+			l.close()
+		}
 	}
 	return r.results.final()
 }

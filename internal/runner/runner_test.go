@@ -127,15 +127,16 @@ func TestAnInterruptedRunIsPartialAndASecondInterruptHurries(t *testing.T) {
 
 func TestKeepLeavesAFailedSpecsClusterAlone(t *testing.T) {
 	g, b := NewWithT(t), newBench(t, "", "fails", "")
-	b.Keep = true
-	var open []string
-	b.backend.Linger = func(_ context.Context, kubeconfigs []string) {
-		open = lo.Ternary(b.clusters[0].closed, nil, kubeconfigs)
+	var kept []Kept
+	b.Keep = func(cluster Kept) error {
+		g.Expect(b.clusters[0].closed).To(BeFalse())
+		kept = append(kept, cluster)
+		return cluster.Cluster.Close(t.Context())
 	}
 	r := b.run(t.Context())
 	g.Expect(states(r)).To(Equal("passed failed skipped"))
 	g.Expect(r.Specs[2].Reason).To(ContainSubstring("kept"))
-	g.Expect(open).To(HaveExactElements(b.clusters[0].Kubeconfig()))
+	g.Expect(kept).To(HaveExactElements(And(HaveField("Spec", HaveSuffix("/fails")), HaveField("Settings", Not(BeNil())))))
 }
 
 func TestTheRerunOfARepetitionMakesTheSameChoices(t *testing.T) {

@@ -27,12 +27,16 @@ type Dir struct {
 }
 
 // New makes a temporary directory whose path is short enough to hold Unix sockets.
-func New() (*Dir, error) {
-	parent := os.TempDir()
-	if len(parent) > longestParent || !filepath.IsAbs(parent) {
-		parent = "/tmp"
+func New() (*Dir, error) { return NewIn(shortParent()) }
+
+// Sweep removes the directories of New that were left behind, without making another.
+func Sweep() { sweep(shortParent()) }
+
+func shortParent() string {
+	if parent := os.TempDir(); len(parent) <= longestParent && filepath.IsAbs(parent) {
+		return parent
 	}
-	return NewIn(parent)
+	return "/tmp"
 }
 
 // NewIn makes a directory in parent.

@@ -231,6 +231,12 @@ func (c *Cluster) Close(ctx context.Context) (err error) {
 	return err
 }
 
+// Delete is Close for a cluster that is not to be kept after all.
+func (c *Cluster) Delete(ctx context.Context) (err error) {
+	c.closing.Do(func() { err = c.close(ctx, false) })
+	return err
+}
+
 func (c *Cluster) close(ctx context.Context, keep bool) error {
 	defer c.claim.release()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), removalTimeout)

@@ -69,11 +69,7 @@ func NewFactory(ctx context.Context, opts FactoryOptions) (_ *Factory, err error
 	}
 	f.recipe = fmt.Sprintf("%x", sha256.Sum256([]byte(nodeImageID+kindconfig.Cluster)))
 
-	cache, err := toolchain.CacheDir()
-	if err != nil {
-		return nil, err
-	}
-	if f.owner, err = newOwner(filepath.Join(cache, "kind")); err != nil {
+	if f.owner, err = cacheOwner(); err != nil {
 		return nil, err
 	}
 	if f.config, err = markedConfig(f.owner.mark); err != nil {
@@ -88,6 +84,25 @@ func NewFactory(ctx context.Context, opts FactoryOptions) (_ *Factory, err error
 	}
 	f.image, err = image.Build(arch, map[string]string{"controller": f.binaries.Controller, "cloud": f.binaries.Cloud})
 	return f, err
+}
+
+func cacheOwner() (owner, error) {
+	cache, err := toolchain.CacheDir()
+	if err != nil {
+		return owner{}, err
+	}
+	return newOwner(filepath.Join(cache, "kind"))
+}
+
+// Sweep deletes the clusters whose process was killed, and spares those that were kept.
+func Sweep(ctx context.Context, progress io.Writer) error {
+	o, err := cacheOwner()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, removalTimeout)
+	defer cancel()
+	return o.removeIdle(ctx, true, progress)
 }
 
 func (f *Factory) reserve(ctx context.Context) error {

@@ -1,0 +1,91 @@
+package main
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+	"github.com/spf13/cobra"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework"
+	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
+	"github.com/karpenter-sawhorse/sawhorse/internal/playground"
+	"github.com/karpenter-sawhorse/sawhorse/suites"
+)
+
+// addCompletions teaches the shell the values of these flags, on whichever commands have them.
+func addCompletions(root *cobra.Command) {
+	byFlag := map[string]cobra.CompletionFunc{
+		"suite":    inList(completeSuite),
+		"cluster":  cobra.FixedCompletions([]string{embeddedCluster, kindCluster}, cobra.ShellCompDirectiveNoFileComp),
+		"clock":    cobra.FixedCompletions([]string{skipClock, realClock}, cobra.ShellCompDirectiveNoFileComp),
+		"node":     inList(completeLive((*playground.Session).Nodes)),
+		"nodepool": completeLive((*playground.Session).NodePools),
+		nameFlag:   completeName,
+	}
+	for _, cmd := range root.Commands() {
+		for name, complete := range byFlag {
+			if cmd.Flags().Lookup(name) != nil {
+				lo.Must0(cmd.RegisterFlagCompletionFunc(name, complete))
+			}
+		}
+	}
+}
+
+// inList completes the last item of a list with commas.
+func inList(complete cobra.CompletionFunc) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		earlier := typed[:strings.LastIndex(typed, ",")+1]
+		choices, directive := complete(cmd, args, typed[len(earlier):])
+		choices = lo.Without(choices, strings.Split(earlier, ",")...)
+		return lo.Map(choices, func(choice string, _ int) string { return earlier + choice }), directive
+	}
+}
+
+func completeSuite(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	return lo.UniqMap(suites.All(), func(spec framework.Spec, _ int) string { return spec.Suite() }), cobra.ShellCompDirectiveNoFileComp
+}
+
+func completeFaultType(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	return lo.FilterMap(fault.Types(), func(info fault.TypeInfo, _ int) (string, bool) {
+		return cobra.CompletionWithDesc(playground.FaultName(info.Type), info.Description), len(args) == 0
+	}), cobra.ShellCompDirectiveNoFileComp
+}
+
+// recorded are the clusters that may be up. Unlike liveClusters, it clears nothing away.
+func recorded() []playground.Record {
+	store, err := playground.OpenStore()
+	if err != nil {
+		return nil
+	}
+	return store.Peek()
+}
+
+func completeName(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	return lo.Map(recorded(), func(record playground.Record, _ int) string { return record.Name }), cobra.ShellCompDirectiveNoFileComp
+}
+
+// completeLive offers nothing if the cluster does not answer promptly.
+func completeLive(list func(*playground.Session, context.Context) ([]string, error)) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+		answer := make(chan []string, 1)
+		go func() {
+			defer close(answer)
+			record, err := choose(cmd, recorded())
+			if err != nil {
+				return
+			}
+			if session, err := playground.Connect(record); err == nil {
+				names, _ := list(session, cmd.Context())
+				answer <- names
+			}
+		}()
+		select {
+		case names := <-answer:
+			return names, cobra.ShellCompDirectiveNoFileComp
+		case <-time.After(3 * time.Second): // a client's discovery heeds no context
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+	}
+}

@@ -1,0 +1,143 @@
+package playground
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/utils/pdb"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
+	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/internal/control"
+	"github.com/karpenter-sawhorse/sawhorse/internal/status"
+	"github.com/karpenter-sawhorse/sawhorse/kwok"
+)
+
+// patience is how long, in real time, a cluster may take to answer or to act on a fault.
+const patience = time.Minute
+
+// Session is a command's connection to a cluster that is up.
+type Session struct {
+	Record
+	Owner *control.Client
+	api   client.Client
+	cloud provider.InstanceFinder
+}
+
+// Connect reads only the cluster's own kubeconfig.
+func Connect(record Record) (*Session, error) {
+	if err := errors.Join(record.Ready(), fault.AddToScheme(scheme.Scheme)); err != nil {
+		return nil, err
+	}
+	config, err := clientcmd.BuildConfigFromFlags("", record.Kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	config.QPS, config.Timeout, config.WarningHandler = -1, patience, rest.NoWarnings{}
+	api, err := client.New(config, client.Options{})
+	if err != nil {
+		return nil, err
+	}
+	cloud, err := kwok.Provider(kwok.Options{Config: config})
+	return &Session{Record: record, Owner: control.NewClient(record.Socket), api: api, cloud: cloud.Instances}, err
+}
+
+// Now is the time in the cluster.
+func (s *Session) Now(ctx context.Context) (time.Time, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return s.Owner.Now(ctx)
+}
+
+// Snapshot reads all that a status shows.
+func (s *Session) Snapshot(ctx context.Context) (_ *status.Snapshot, err error) {
+	var (
+		nodes  corev1.NodeList
+		claims karpv1.NodeClaimList
+		pools  karpv1.NodePoolList
+		pods   corev1.PodList
+		events corev1.EventList
+		faults fault.FaultList
+	)
+	for _, list := range []client.ObjectList{&nodes, &claims, &pools, &pods, &events, &faults} {
+		if err := s.api.List(ctx, list); err != nil {
+			return nil, err
+		}
+	}
+	snapshot := &status.Snapshot{
+		Settings: s.Settings, Nodes: nodes.Items, NodeClaims: claims.Items, NodePools: pools.Items,
+		Pods: pods.Items, Events: events.Items, Faults: faults.Items,
+	}
+	if snapshot.Instances, err = s.instances(ctx); err != nil {
+		return nil, err
+	}
+	if snapshot.PDBs, err = pdb.NewLimits(ctx, s.api); err != nil {
+		return nil, err
+	}
+	snapshot.Now, err = s.Now(ctx) // last, so that nothing is from the future
+	return snapshot, err
+}
+
+func (s *Session) instances(ctx context.Context) ([]status.Instance, error) {
+	instances, err := s.cloud.ListInstances(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// A provider does not tell their ages.
+	objects := metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "cloud.sawhorse.test/v1alpha1", Kind: "InstanceList"}}
+	if err := s.api.List(ctx, &objects); err != nil {
+		return nil, err
+	}
+	byName := lo.KeyBy(objects.Items, func(object metav1.PartialObjectMetadata) string { return object.Name })
+	return lo.FilterMap(instances, func(instance provider.Instance, _ int) (status.Instance, bool) {
+		object, found := byName[path.Base(instance.ProviderID)]
+		return status.Instance{Instance: instance, Name: object.Name, Launched: object.CreationTimestamp.Time}, found
+	}), nil
+}
+
+// Nodes names what a fault can target: Karpenter's Nodes, and the instances, whose Nodes take their names.
+func (s *Session) Nodes(ctx context.Context) ([]string, error) {
+	nodes, err := s.names(ctx, &corev1.NodeList{}, client.HasLabels{karpv1.NodePoolLabelKey})
+	if err != nil {
+		return nil, err
+	}
+	instances, err := s.instances(ctx)
+	names := lo.Keyify(append(nodes, lo.Map(instances, func(i status.Instance, _ int) string { return i.Name })...))
+	return slices.Sorted(maps.Keys(names)), err
+}
+
+// NodePools names the NodePools.
+func (s *Session) NodePools(ctx context.Context) ([]string, error) {
+	return s.names(ctx, &karpv1.NodePoolList{})
+}
+
+// Faults names the Faults.
+func (s *Session) Faults(ctx context.Context) ([]string, error) {
+	return s.names(ctx, &fault.FaultList{})
+}
+
+func (s *Session) names(ctx context.Context, list client.ObjectList, opts ...client.ListOption) (names []string, err error) {
+	if err := s.api.List(ctx, list, opts...); err != nil {
+		return nil, fmt.Errorf("asking the cluster %s: %w", s.Name, err)
+	}
+	err = meta.EachListItem(list, func(object runtime.Object) error {
+		names = append(names, object.(client.Object).GetName())
+		return nil
+	})
+	return names, err
+}
