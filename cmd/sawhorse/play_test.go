@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -103,10 +104,13 @@ func TestTheTourInTheREADME(t *testing.T) {
 
 func TestAClusterThatIsUpAnswersSensibly(t *testing.T) {
 	term := newTerminal(t)
-	first := term.run(0, term.program+" up -- --log-level debug")
+	first := term.run(0, term.program+" up -- --enable-profiling")
 	pid, family := term.owner()
 	term.Expect(term.run(0, "sawhorse up")).To(Equal(strings.Replace(first, "is up", "is already up", 1)))
-	term.Expect(os.ReadFile(regexp.MustCompile(`Logs: +(.*)`).FindStringSubmatch(first)[1] + "/controller.log")).To(ContainSubstring(`"DEBUG"`))
+	server := regexp.MustCompile(`Metrics: (.*)/metrics`).FindStringSubmatch(first)[1]
+	for _, path := range []string{"/metrics", "/debug/pprof/"} {
+		term.Expect(http.Get(server + path)).To(And(HaveHTTPStatus(http.StatusOK), HaveHTTPBody(ContainSubstring("goroutine"))))
+	}
 
 	term.Expect(term.run(0, "sawhorse inject never-registers")).To(HavePrefix("The fault never-registers is armed: "))
 	orphan := regexp.MustCompile(`took hold on (?:\S+/)?(\S+)`).FindStringSubmatch(term.run(0, "sawhorse inject orphan"))
