@@ -22,6 +22,14 @@ func Specs() []framework.Spec {
 		conditionSpecs(),
 		breakerSpecs(),
 		guardSpecs(),
+		legacySpecs(),
+		rebootSpecs(),
+		rebootDrainSpecs(),
+		rebootFailureSpecs(),
+		thresholdSpecs(),
+		standaloneSpecs(),
+		holdUpSpecs(),
+		policySpecs(),
 	)
 }
 

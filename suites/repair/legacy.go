@@ -1,0 +1,133 @@
+package repair
+
+import (
+	"context"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework"
+	"github.com/karpenter-sawhorse/sawhorse/framework/history"
+	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
+	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
+	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
+	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
+	"github.com/karpenter-sawhorse/sawhorse/suites/internal/repairmode"
+	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+)
+
+// longGrace is a terminationGracePeriod that no spec waits out.
+const longGrace = time.Hour
+
+// legacySpecs are about all that legacy repair overrides.
+func legacySpecs() []framework.Spec {
+	specs := []framework.Spec{
+		legacyBudget,
+		legacyNodeAnnotation("do-not-disrupt-node", karpv1.DoNotDisruptAnnotationKey),
+		legacyNodeAnnotation("do-not-repair-node", karpv1.DoNotRepairAnnotationKey),
+		legacyDeadline,
+	}
+	for _, blocker := range blockers {
+		specs = append(specs, legacyProtectedPod(blocker))
+	}
+	return append(inMode(repairmode.Legacy, specs...), repairmode.Both(alreadyDeleting)...)
+}
+
+var legacyBudget = framework.Spec{
+	ID:    "repair-12",
+	Name:  "repairs under a budget of 0 in legacy mode, without waiting for a replacement",
+	Needs: needsOwnConditionAnd(provider.Metrics), MaxNodes: 1, Takes: 2 * time.Minute,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		pool := sim.NodePool(ctx, nodepool.Budget("0"))
+		web := sim.Deploy(ctx, pool)
+		sick := web.AwaitReady(ctx)[0]
+
+		ill := sicken(ctx, sim, sick)
+		repairmode.Legacy.ExpectRepair(ctx, sim, sick, ill.onset, ill.Toleration)
+		Expect(web.AwaitReady(ctx)[0].Created()).To(ComeAfter(sick.Deleted()))
+		Expect(sim.Metric(ctx, "nodeclaims_disrupted_total", map[string]string{"nodepool": pool.Name, "reason": "unhealthy"})).To(ConsistOf(1.0))
+	},
+}
+
+func legacyNodeAnnotation(variant, key string) framework.Spec {
+	return framework.Spec{
+		ID: "repair-13", Variant: variant,
+		Name:  "repairs a node that is annotated " + key + " in legacy mode",
+		Needs: needsOwnCondition, MaxNodes: 1, Takes: 2 * time.Minute,
+		Body: func(ctx SpecContext, sim *framework.Sandbox) {
+			web := sim.Deploy(ctx, sim.NodePool(ctx))
+			sick := web.AwaitReady(ctx)[0]
+			sim.Annotate(ctx, sick.Node(), key, "true")
+			expectForcefulRepair(ctx, sim, web, sick)
+		},
+	}
+}
+
+func legacyProtectedPod(blocker step.Blocker) framework.Spec {
+	return framework.Spec{
+		ID: "repair-13", Variant: blocker.Variant,
+		Name:  "deletes " + blocker.Phrase + " at once in legacy mode",
+		Needs: needsOwnCondition, MaxNodes: 1, Takes: 2 * time.Minute,
+		Body: func(ctx SpecContext, sim *framework.Sandbox) {
+			web := sim.Deploy(ctx, sim.NodePool(ctx))
+			sick := web.AwaitReady(ctx)[0]
+			blocker.Block(ctx, sim, web)
+			expectForcefulRepair(ctx, sim, web, sick)
+		},
+	}
+}
+
+var legacyDeadline = framework.Spec{
+	ID:    "repair-14",
+	Name:  "makes the moment of repair the deadline in legacy mode, whatever the grace of pool and pod",
+	Needs: needsOwnCondition, MaxNodes: 1, Takes: 2 * time.Minute,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		web := sim.Deploy(ctx, sim.NodePool(ctx, nodepool.TerminationGracePeriod(longGrace)), workload.SlowToStop(longGrace/2))
+		sick := web.AwaitReady(ctx)[0]
+
+		expectForcefulRepair(ctx, sim, web, sick)
+		Expect(sick.Deadline().At).To(BeTemporally("~", sick.Deleted().Earliest, history.Skew))
+		Expect(sick.Pods().Gone("the pod was gone")).To(BeDue(sick.Deleted(), 0, sim.Timeouts.React))
+	},
+}
+
+// expectForcefulRepair sickens a node, and expects legacy repair to delete its pod at once and not to evict it.
+func expectForcefulRepair(ctx context.Context, sim *framework.Sandbox, web *framework.Workload, sick history.Machine) {
+	GinkgoHelper()
+	ill := sicken(ctx, sim, sick)
+	repairmode.Legacy.ExpectRepair(ctx, sim, sick, ill.onset, ill.Toleration)
+	Expect(step.PodDeleted(sick)()).To(BeDue(sick.Deleted(), 0, sim.Timeouts.React))
+	Expect(sick.Pods().Ever()).NotTo(ContainElement(Satisfy(history.Evicted)))
+	Expect(web.AwaitReady(ctx)).NotTo(ContainElement(sick))
+}
+
+func alreadyDeleting(mode repairmode.Mode) framework.Spec {
+	return framework.Spec{
+		ID: "repair-14", Variant: "draining",
+		Name:  lo.Ternary(mode == repairmode.Legacy, "brings forward", "keeps") + " the deadline of a node that turns unhealthy while it drains",
+		Needs: needsOwnCondition, MaxNodes: 1, Takes: 3 * time.Minute,
+		Body: func(ctx SpecContext, sim *framework.Sandbox) {
+			pod := sim.Pod(ctx, sim.NodePool(ctx, nodepool.TerminationGracePeriod(longGrace)), workload.DoNotDisrupt())
+			node := pod.AwaitReady(ctx)[0]
+			sim.Delete(ctx, node.Claim())
+			deadline := sim.Await(ctx, node.Deadline, sim.Timeouts.React)
+
+			ill := sicken(ctx, sim, node)
+			if mode == repairmode.Legacy {
+				sim.AwaitDue(ctx, step.PodDeleted(node), ill.onset, ill.Toleration, karpenter.EvictionRetry)
+				Expect(node.Deadline()).To(BeDue(ill.onset, ill.Toleration, sim.Timeouts.React))
+			} else {
+				sim.Never(ctx, ill.Toleration+karpenter.SeveralLoops, step.PodDeleted(node), node.Disrupted)
+				Expect(node.Deadline()).To(Equal(deadline))
+
+				By("releasing the pod")
+				sim.AwaitDue(ctx, step.PodDeleted(node), sim.Annotate(ctx, pod.Object, karpv1.DoNotDisruptAnnotationKey, ""), 0, karpenter.EvictionRetry)
+			}
+			sim.AwaitGone(ctx, sim.Timeouts.Terminate, node)
+		},
+	}
+}
