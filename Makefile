@@ -27,12 +27,13 @@ MERGE_FLAGS := ARTIFACTS:artifacts GITHUB_STEP_SUMMARY:summary
 
 # A variable's text reaches its flag as it was typed: make never expands it, as exporting would, and nor does the shell.
 variable = $(firstword $(subst :, ,$(1)))
-flag = $(if $(value $(call variable,$(1))),--$(lastword $(subst :, ,$(1)))='$(subst ','\'',$(value $(call variable,$(1))))')
+quoted = '$(subst ','\'',$(value $(1)))'
+flag = $(if $(value $(call variable,$(1))),--$(lastword $(subst :, ,$(1)))=$(call quoted,$(call variable,$(1))))
 flags = $(foreach pair,$(1),$(call flag,$(pair)))
-unexport $(foreach pair,$(RUN_FLAGS),$(call variable,$(pair)))
+unexport BUGS $(foreach pair,$(RUN_FLAGS),$(call variable,$(pair)))
 MAKEOVERRIDES :=
 
-.PHONY: help e2e list prepare merge build test vet lint generate clean
+.PHONY: help e2e list prepare merge build test mutants vet lint generate clean
 
 help: ## Print this help
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
@@ -63,6 +64,9 @@ build: ## Compile bin/sawhorse
 test: ## Test Sawhorse itself (PACKAGES=./internal/runner TESTFLAGS=-short for less)
 	$(RUN) go test -timeout 60m $(TESTFLAGS) $(PACKAGES)
 
+mutants: build ## Plant bugs in Karpenter and see which specs catch them (BUGS=regex for fewer)
+	@$(RUN) go run ./hack/mutants $(call quoted,BUGS)
+
 vet: ## Run go vet
 	$(RUN) go vet $(PACKAGES)
 
@@ -75,7 +79,7 @@ generate: ## Rewrite generated code, CRDs and docs/specs.md
 	$(RUN) go run ./hack/catalogue
 
 clean: ## Remove bin, dist and the default artifacts directories
-	rm -rf bin dist _artifacts _artifacts-[0-9] _artifacts-[0-9][0-9]
+	rm -rf bin dist _artifacts _artifacts-mutants _artifacts-[0-9] _artifacts-[0-9][0-9]
 
 $(GOLANGCI_LINT):
 	GOBIN="$$PWD/$(@D)" $(RUN) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
