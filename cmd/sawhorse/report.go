@@ -40,10 +40,10 @@ func rebuildPage(out io.Writer, dir string) error {
 	if err != nil {
 		return err
 	}
-	if err := artifacts.Replace(dir, page.File, html); err != nil {
+	if err := artifacts.Replace(dir, report.HTMLFile, html); err != nil {
 		return err
 	}
-	fmt.Fprintln(out, "Wrote", filepath.Join(dir, page.File))
+	fmt.Fprintln(out, "Wrote", filepath.Join(dir, report.HTMLFile))
 	return nil
 }
 

@@ -163,7 +163,7 @@ func (f *runFlags) options(flags *pflag.FlagSet) (opts runner.Options, err error
 
 // withArtifacts claims a directory for the making of a report, prints the report's summary and returns its status.
 func withArtifacts(name string, out io.Writer, produce func(*artifacts.Dir) (report.Report, error)) error {
-	dir, err := artifacts.Claim(name, append(report.Files(), page.File)...)
+	dir, err := artifacts.Claim(name, report.Files()...)
 	if err != nil {
 		return err
 	}
@@ -176,7 +176,7 @@ func withArtifacts(name string, out io.Writer, produce func(*artifacts.Dir) (rep
 	}
 	html, err := page.Render(result, os.DirFS(dir.Path(".")))
 	if err == nil {
-		err = dir.WriteFile(page.File, html)
+		err = dir.WriteFile(report.HTMLFile, html)
 	}
 	err = errors.Join(err, dir.Release())
 	fmt.Fprint(out, result.Summary(dir.String()))

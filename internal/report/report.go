@@ -21,10 +21,11 @@ import (
 const (
 	JSONFile  = "report.json"
 	JUnitFile = "junit.xml"
+	HTMLFile  = "report.html"
 )
 
-// Files are those that Write writes.
-func Files() []string { return []string{JSONFile, JUnitFile} }
+// Files are all of them. Write writes the first two, and package page renders the third.
+func Files() []string { return []string{JSONFile, JUnitFile, HTMLFile} }
 
 // Version is that of report.json. It changes only if a field changes its meaning.
 const Version = 1

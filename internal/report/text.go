@@ -61,7 +61,7 @@ func (r Report) Summary(dir string) string {
 	if r.Interrupted {
 		text.WriteString("The run was interrupted.\n")
 	}
-	fmt.Fprintf(&text, "%s\n%s\nResults are in %s\n", r.Setup, r.timing(), filepath.Join(dir, JSONFile))
+	fmt.Fprintf(&text, "%s\n%s\nResults are in %s\n", r.Setup, r.timing(), filepath.Join(dir, HTMLFile))
 	if bugs := len(r.In(KnownBug)); bugs > 0 {
 		fmt.Fprintln(&text, Count(bugs, "known bug"))
 	}

@@ -12,17 +12,16 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/go-logr/logr"
 	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/gomega"
 	"github.com/samber/lo"
 	"k8s.io/client-go/tools/clientcmd"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/internal/control"
 	"github.com/karpenter-sawhorse/sawhorse/internal/job"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+	_ "github.com/karpenter-sawhorse/sawhorse/internal/rootlog" // sets the logger before the clock jumps
 	"github.com/karpenter-sawhorse/sawhorse/internal/verdict"
 	"github.com/karpenter-sawhorse/sawhorse/kwok"
 	"github.com/karpenter-sawhorse/sawhorse/suites"
@@ -96,7 +95,6 @@ type specRun struct {
 
 // run can be called once in a process. The results are in the order of the runs.
 func run(runs ...specRun) []report.Spec {
-	log.SetLogger(logr.Discard())
 	gomega.RegisterFailHandler(ginkgo.Fail)
 	results := make([]report.Spec, len(runs))
 	for i, r := range runs {

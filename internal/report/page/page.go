@@ -24,9 +24,6 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/internal/timeline"
 )
 
-// File is the page's name in the artifacts directory.
-const File = "report.html"
-
 //go:embed assets
 var assets embed.FS
 

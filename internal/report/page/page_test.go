@@ -65,7 +65,7 @@ func writePage(t *testing.T) string {
 		"hostile/controller.log": {Data: logLine},
 	})
 	g.Expect(err).NotTo(HaveOccurred())
-	file := filepath.Join(t.TempDir(), page.File)
+	file := filepath.Join(t.TempDir(), report.HTMLFile)
 	g.Expect(os.WriteFile(file, html, 0o600)).To(Succeed())
 	return "file://" + file
 }

@@ -25,11 +25,11 @@ import (
 	"sigs.k8s.io/karpenter/pkg/operator/options"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
+	_ "github.com/karpenter-sawhorse/sawhorse/internal/rootlog" // sets the logger
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/cloudprovider"
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/faults"
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/instance"
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/readiness"
-	_ "github.com/karpenter-sawhorse/sawhorse/kwok/internal/rootlog" // sets the logger
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/upkeep"
 )
 
