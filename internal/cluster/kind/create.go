@@ -3,6 +3,7 @@ package kind
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -101,8 +102,13 @@ func explain(err error) error {
 	if failed == nil {
 		return err
 	}
-	return fmt.Errorf("%s\n%s", redact([]byte(err.Error())), lastLines(string(redact(failed.Output))))
+	return fmt.Errorf("%s\n%s", redact([]byte(err.Error())), lastLines(withoutStack(string(redact(failed.Output)))))
 }
+
+var stackFrame = regexp.MustCompile(`(?m)^\S+\n\t\S+\.(go|s):\d+$\n?`)
+
+// withoutStack drops the stack trace with which kubeadm follows its error, and which would push that out of view.
+func withoutStack(output string) string { return stackFrame.ReplaceAllString(output, "") }
 
 func lastLines(text string) string {
 	const shown = 20
