@@ -5,6 +5,8 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
@@ -29,6 +31,8 @@ var PDB = Blocker{
 	Block: func(ctx context.Context, sim *framework.Sandbox, web *framework.Workload) func() history.Moment {
 		GinkgoHelper()
 		budget := web.Protect(ctx, 1)
+		// Karpenter takes a PDB to block for good only if its spec alone says so. Otherwise it launches for the pod.
+		framework.Edit(ctx, sim, budget, func(budget *policyv1.PodDisruptionBudget) { budget.Spec.MinAvailable = new(intstr.FromString("100%")) })
 		return func() history.Moment { return sim.Delete(ctx, budget) }
 	},
 }
