@@ -35,7 +35,7 @@ func Specs() []framework.Spec {
 		limitSpecs(),
 		starvationSpecs(),
 		volumeSpecs(),
-		[]framework.Spec{daemonAffinity, staticChurn},
+		[]framework.Spec{daemonAffinity, staticChurn, registrationHealthWindow},
 	)
 }
 
