@@ -11,5 +11,7 @@ import (
 func Specs() []framework.Spec {
 	return slices.Concat(
 		runawaySpecs(),
+		restartSpecs(),
+		outageSpecs(),
 	)
 }
