@@ -1,9 +1,36 @@
-// Package alpha checks the features that Karpenter keeps behind alpha gates.
+// Package alpha checks the features that Karpenter keeps behind alpha gates, and one that it leaves out by default.
 package alpha
 
 import (
+	"slices"
+
+	"github.com/samber/lo"
+
 	"github.com/karpenter-sawhorse/sawhorse/framework"
+	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
 )
 
 // Specs returns the suite.
-func Specs() []framework.Spec { return nil }
+func Specs() []framework.Spec {
+	return slices.Concat(
+		behind("CapacityBuffer", "v1.14.0", slices.Concat(bufferSizeSpecs(), bufferNodeSpecs())),
+		behind("NodeOverlay", "v1.7.0", overlaySpecs()),
+		[]framework.Spec{resourceClaim},
+	)
+}
+
+// behind gives specs the gate and the first release of their feature. All count on the named sizes.
+func behind(gate, since string, specs []framework.Spec) []framework.Spec {
+	return lo.Map(specs, func(spec framework.Spec, _ int) framework.Spec {
+		spec.Settings.FeatureGates, spec.Since = map[string]bool{gate: true}, since
+		spec.Needs = append(spec.Needs, provider.NamedSizes)
+		return spec
+	})
+}
+
+// A small node has room for one whole pod, or for two half ones.
+var (
+	whole = workload.CPU("1200m")
+	half  = workload.CPU("700m")
+)
