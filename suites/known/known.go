@@ -35,7 +35,7 @@ func Specs() []framework.Spec {
 		limitSpecs(),
 		starvationSpecs(),
 		volumeSpecs(),
-		[]framework.Spec{daemonAffinity, staticChurn, registrationHealthWindow},
+		[]framework.Spec{daemonAffinity, forgottenPods, staticChurn, registrationHealthWindow},
 	)
 }
 
