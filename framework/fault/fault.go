@@ -217,7 +217,7 @@ type Hit struct {
 // FaultList is a list of Faults.
 //
 // +kubebuilder:object:root=true
-type FaultList struct { //nolint:revive // Kubernetes names a list after its kind
+type FaultList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
 

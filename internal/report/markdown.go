@@ -20,7 +20,7 @@ func (r Report) Markdown() string {
 	if r.Interrupted {
 		text.WriteString("The run was interrupted.\n\n")
 	}
-	text.WriteString(codeBlock(r.Setup.String() + "\n" + r.timing()))
+	text.WriteString(codeBlock(r.String() + "\n" + r.timing()))
 	if r.Error != "" {
 		text.WriteString("### The run failed\n\n" + codeBlock(r.Error))
 	}

@@ -57,8 +57,8 @@ func requested(machine history.Machine, key string) []string {
 	})
 }
 
-// awaitSurvivor waits until one node is all that is left of a scattered workload, and returns it and the others.
-func awaitSurvivor(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, layout surplus.Scattered, within time.Duration) (history.Machine, []history.Machine) {
+// awaitSurvivor waits until one node is all that is left of a scattered workload.
+func awaitSurvivor(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, layout surplus.Scattered, within time.Duration) {
 	GinkgoHelper()
 	Eventually(ctx, pool.Machines).Within(within + sim.Timeouts.Terminate).Should(HaveLen(1))
 	survivor := pool.Machines()[0]
@@ -66,5 +66,4 @@ func awaitSurvivor(ctx context.Context, sim *framework.Sandbox, pool *framework.
 	Expect(layout.Web.AwaitReady(ctx)).To(ConsistOf(survivor))
 	Expect(pool.EverLaunched()).To(ConsistOf(layout.Nodes))
 	Expect(sim.History).To(HaveDisruptedOnly(underutilized, removed...))
-	return survivor, removed
 }

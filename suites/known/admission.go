@@ -64,7 +64,7 @@ func admissionSpecs() []framework.Spec {
 type condemn func(context.Context, *framework.Sandbox, *framework.Workload) (karpv1.DisruptionReason, time.Duration)
 
 func makeSick(ctx context.Context, sim *framework.Sandbox, web *framework.Workload) (karpv1.DisruptionReason, time.Duration) {
-	_, toleration := sicken(ctx, sim, web.Machines()[0])
+	toleration := sicken(ctx, sim, web.Machines()[0])
 	return karpv1.DisruptionReasonUnhealthy, toleration
 }
 

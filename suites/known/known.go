@@ -53,10 +53,11 @@ func expectFixedBy(ctx context.Context, sim *framework.Sandbox, moment func() hi
 var needsIllness = []provider.Capability{provider.RepairsOwnCondition, provider.Injects(fault.NodeCondition)}
 
 // sicken makes a node report the provider's own condition, and returns how long that is tolerated.
-func sicken(ctx context.Context, sim *framework.Sandbox, machine history.Machine) (*framework.Injection, time.Duration) {
+func sicken(ctx context.Context, sim *framework.Sandbox, machine history.Machine) time.Duration {
 	GinkgoHelper()
 	policy, _ := sim.Provider.OwnRepair(false)
-	return sim.Sicken(ctx, policy.Condition, policy.Status, machine), policy.Toleration
+	sim.Sicken(ctx, policy.Condition, policy.Status, machine)
+	return policy.Toleration
 }
 
 // untyped returns a NodePool in a form that can hold what Karpenter's Go type cannot.

@@ -75,7 +75,7 @@ var (
 	byRepair = replacing{
 		reason: karpv1.DisruptionReasonUnhealthy, needs: needsIllness, since: "v1.15.0",
 		begin: func(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool) time.Duration {
-			_, toleration := sicken(ctx, sim, pool.Machines()[0])
+			toleration := sicken(ctx, sim, pool.Machines()[0])
 			return toleration
 		},
 	}

@@ -101,7 +101,7 @@ var missingVolumeHidesIllness = framework.Spec{
 		sick := stateful.Machines()[0]
 		destroy(ctx, sim, volume)
 
-		_, toleration := sicken(ctx, sim, sick)
+		toleration := sicken(ctx, sim, sick)
 		// That pod fits no other node, which is a sound reason to hold back, provided that Karpenter says so.
 		sim.ExpectFixed(func(g Gomega) {
 			g.Eventually(ctx, func() bool {

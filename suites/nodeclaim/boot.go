@@ -113,10 +113,11 @@ func delayed(variant, phrase, reason string, cause fault.Type, needs ...provider
 		Needs: append(needs, provider.Injects(cause)), MaxNodes: 1, Takes: 90 * time.Second,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			obstacle, poolOptions, podOptions := fault.Spec{Type: cause}, []nodepool.Option{}, []workload.Option{}
-			if cause == fault.KeepsStartupTaint {
+			switch cause {
+			case fault.KeepsStartupTaint:
 				obstacle.Taint = &step.Warming
 				poolOptions = append(poolOptions, nodepool.StartupTaint(step.Warming))
-			} else if cause == fault.MissingResource {
+			case fault.MissingResource:
 				obstacle.Resource = sim.Provider.Details.ExtendedResource
 				poolOptions, podOptions = append(poolOptions, nodepool.Sizes()), append(podOptions, workload.Request(obstacle.Resource, "1"))
 			}

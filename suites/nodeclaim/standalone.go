@@ -30,8 +30,8 @@ func standaloneSpecs() []framework.Spec {
 
 func requiring(key string, values ...string) func(*karpv1.NodeClaim) {
 	return func(claim *karpv1.NodeClaim) {
-		others := slices.DeleteFunc(claim.Spec.Requirements, func(r karpv1.NodeSelectorRequirementWithMinValues) bool { return r.Key == key })
-		claim.Spec.Requirements = append(others, karpv1.NodeSelectorRequirementWithMinValues{Key: key, Operator: corev1.NodeSelectorOpIn, Values: values})
+		claim.Spec.Requirements = slices.DeleteFunc(claim.Spec.Requirements, func(r karpv1.NodeSelectorRequirementWithMinValues) bool { return r.Key == key })
+		claim.Spec.Requirements = append(claim.Spec.Requirements, karpv1.NodeSelectorRequirementWithMinValues{Key: key, Operator: corev1.NodeSelectorOpIn, Values: values})
 	}
 }
 

@@ -25,12 +25,12 @@ func lostInstanceSpecs() []framework.Spec {
 }
 
 // protectedNode returns a node with a pod that a PodDisruptionBudget keeps from being evicted.
-func protectedNode(ctx context.Context, sim *framework.Sandbox) (*framework.Workload, history.Machine) {
+func protectedNode(ctx context.Context, sim *framework.Sandbox) history.Machine {
 	GinkgoHelper()
 	db := sim.StatefulSet(ctx, sim.NodePool(ctx))
 	node := db.AwaitReady(ctx)[0]
 	db.Protect(ctx, 1)
-	return db, node
+	return node
 }
 
 func nodeGone(node history.Machine) func() history.Moment {
@@ -47,7 +47,7 @@ var lostAndUnready = framework.Spec{
 	Needs: []provider.Capability{provider.Injects(fault.Vanishes), provider.LogsCalls},
 	Since: "v1.5.0", MaxNodes: 1, Takes: 3 * time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
-		_, node := protectedNode(ctx, sim)
+		node := protectedNode(ctx, sim)
 
 		By("letting garbage collection pass, so that it does not get to the node first")
 		passes := len(sim.History.Calls(fault.List))
@@ -72,7 +72,7 @@ var lostButReady = framework.Spec{
 	Needs: []provider.Capability{provider.Injects(fault.Vanishes)},
 	Since: "v1.5.0", MaxNodes: 1, Takes: 2 * time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
-		_, node := protectedNode(ctx, sim)
+		node := protectedNode(ctx, sim)
 
 		By("destroying the instance, and deleting the Node before Kubernetes notices")
 		sim.Await(ctx, sim.Inject(ctx, fault.Spec{Type: fault.Vanishes}, node).Onset, sim.Timeouts.React)

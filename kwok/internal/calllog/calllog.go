@@ -79,7 +79,7 @@ func (r *Reader) unread() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close() //nolint:errcheck // only read
+	defer file.Close()
 	if _, err := file.Seek(r.offset, io.SeekStart); err != nil {
 		return nil, err
 	}

@@ -177,10 +177,6 @@ func (s *scene) classRef() *karpv1.NodeClassReference {
 	return &karpv1.NodeClassReference{Group: s.class.GroupVersionKind().Group, Kind: s.class.GetKind(), Name: s.class.GetName()}
 }
 
-func in(key string, values ...string) karpv1.NodeSelectorRequirementWithMinValues {
-	return karpv1.NodeSelectorRequirementWithMinValues{Key: key, Operator: corev1.NodeSelectorOpIn, Values: values}
-}
-
 func (s *scene) launch(changes ...func(*karpv1.NodeClaim)) machine {
 	s.t.Helper()
 	claim := &karpv1.NodeClaim{Spec: karpv1.NodeClaimSpec{NodeClassRef: s.classRef(), Requirements: s.cloud.NodePool.DeepCopy().Spec.Template.Spec.Requirements}}

@@ -110,7 +110,7 @@ const (
 // InstanceList is a list of Instances.
 //
 // +kubebuilder:object:root=true
-type InstanceList struct { //nolint:revive // Kubernetes names a list after its kind
+type InstanceList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
 

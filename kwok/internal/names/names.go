@@ -7,13 +7,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
+// GPU is the extended resource that some instance types have.
+const GPU corev1.ResourceName = "sawhorse.test/gpu"
+
 // What the cloud sells.
 const (
-	GPU              corev1.ResourceName = "sawhorse.test/gpu"
-	ZoneAliasLabel                       = "sawhorse.test/zone-id"
-	ReservationLabel                     = "sawhorse.test/reservation-id"
-	CSIDriver                            = "csi.sawhorse.test"
-	VolumeLimit                          = 8
+	ZoneAliasLabel   = "sawhorse.test/zone-id"
+	ReservationLabel = "sawhorse.test/reservation-id"
+	CSIDriver        = "csi.sawhorse.test"
+	VolumeLimit      = 8
 )
 
 // ZoneAlias is the value of ZoneAliasLabel in a zone.

@@ -90,6 +90,10 @@ func newManager(config *rest.Config, opts Options) (manager.Manager, error) {
 		LeaderElection:                opts.LeaderElect,
 		LeaderElectionID:              "sawhorse-cloud",
 		LeaderElectionReleaseOnCancel: true,
+		// A restart fails the run, so the lease outlasts a stall of the API server.
+		LeaseDuration: new(2 * time.Minute),
+		RenewDeadline: new(100 * time.Second),
+		RetryPeriod:   new(10 * time.Second),
 		Cache: cache.Options{
 			DefaultTransform: cache.TransformStripManagedFields(),
 			ByObject: map[client.Object]cache.ByObject{

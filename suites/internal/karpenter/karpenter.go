@@ -5,9 +5,10 @@ package karpenter
 import "time"
 
 const (
-	// BatchIdle closes a batch of pending pods, and BatchMax closes it at the latest.
+	// BatchIdle closes a batch of pending pods.
 	BatchIdle = time.Second
-	BatchMax  = 10 * time.Second
+	// BatchMax closes it at the latest.
+	BatchMax = 10 * time.Second
 	// PodRecheck is how often a pending pod is examined again.
 	PodRecheck = 10 * time.Second
 	// Nomination is how long a node that was picked for a pod is safe from disruption.
