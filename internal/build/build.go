@@ -31,6 +31,8 @@ type Binaries struct {
 	ControlPlane, Controller, Cloud, Worker string
 	// CRDs is the directory that holds the CRDs of the Karpenter under test.
 	CRDs string
+	// AWSInstanceTypes is that Karpenter's file of AWS's instance types, in the format of its KWOK provider.
+	AWSInstanceTypes string
 	// Karpenter says which Karpenter that is.
 	Karpenter Karpenter
 }
@@ -102,6 +104,7 @@ func (b *builder) programs(ctx context.Context, opts Options, built *Binaries) e
 		}
 		karpenterDir, built.Karpenter.Version = released.Dir, released.Version
 	}
+	built.AWSInstanceTypes = filepath.Join(karpenterDir, awsInstanceTypesFile)
 	built.CRDs, err = b.pinCopy(filepath.Join(karpenterDir, crdDir))
 	return err
 }
