@@ -20,7 +20,7 @@ SHARDS := _shards/*
 
 # Each is VARIABLE:flag.
 CLUSTER_FLAGS := CLUSTER:cluster KARPENTER:karpenter KIND_NODE_IMAGE:kind-node-image
-SELECTION_FLAGS := SUITE:suite FOCUS:focus LABELS:labels SHARD:shard
+SELECTION_FLAGS := SUITE:suite FOCUS:focus LABELS:labels SHARD:shard NODES:nodes
 RUN_FLAGS := $(SELECTION_FLAGS) $(CLUSTER_FLAGS) CLOCK:clock PROCS:procs FEATURE_GATES:feature-gates \
 	ARTIFACTS:artifacts KEEP:keep REPEAT:repeat SEED:seed WATCHDOG:watchdog
 MERGE_FLAGS := ARTIFACTS:artifacts GITHUB_STEP_SUMMARY:summary
@@ -33,12 +33,12 @@ flags = $(foreach pair,$(1),$(call flag,$(pair)))
 unexport BUGS $(foreach pair,$(RUN_FLAGS),$(call variable,$(pair)))
 MAKEOVERRIDES :=
 
-.PHONY: help e2e list prepare merge build test mutants vet lint generate clean
+.PHONY: help e2e list prepare merge build test mutants bench vet lint generate clean
 
 help: ## Print this help
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
 	@printf '%s\n' '' 'Variables of make e2e (see docs/running.md):' \
-		"  SUITE=a,b  FOCUS=regex  LABELS='smoke && !slow'  SHARD=i/n  REPEAT=n  SEED=n" \
+		"  SUITE=a,b  FOCUS=regex  LABELS='smoke && !slow'  SHARD=i/n  NODES=n  REPEAT=n  SEED=n" \
 		'  CLUSTER=embedded|kind  CLOCK=skip|real  PROCS=n  KIND_NODE_IMAGE=image  KEEP=1' \
 		'  KARPENTER=dir  FEATURE_GATES=Gate=false,...  ARTIFACTS=dir  WATCHDOG=30m'
 
@@ -67,6 +67,9 @@ test: ## Test Sawhorse itself (PACKAGES=./internal/runner TESTFLAGS=-short for l
 mutants: build ## Plant bugs in Karpenter and see which specs catch them (BUGS=regex for fewer)
 	@$(RUN) go run ./hack/mutants $(call quoted,BUGS)
 
+bench: build ## Measure speed and memory (see docs/performance.md)
+	@$(RUN) go run ./hack/bench $(call flags,NODES:nodes)
+
 vet: ## Run go vet
 	$(RUN) go vet $(PACKAGES)
 
@@ -79,7 +82,7 @@ generate: ## Rewrite generated code, CRDs and docs/specs.md
 	$(RUN) go run ./hack/catalogue
 
 clean: ## Remove bin, dist and the default artifacts directories
-	rm -rf bin dist _artifacts _artifacts-mutants _artifacts-[0-9] _artifacts-[0-9][0-9]
+	rm -rf bin dist _artifacts _artifacts-mutants _artifacts-bench _artifacts-[0-9] _artifacts-[0-9][0-9]
 
 $(GOLANGCI_LINT):
 	GOBIN="$$PWD/$(@D)" $(RUN) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)

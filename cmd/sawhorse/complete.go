@@ -10,8 +10,8 @@ import (
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
+	"github.com/karpenter-sawhorse/sawhorse/internal/catalogue"
 	"github.com/karpenter-sawhorse/sawhorse/internal/playground"
-	"github.com/karpenter-sawhorse/sawhorse/suites"
 )
 
 // addCompletions teaches the shell the values of these flags, on whichever commands have them.
@@ -44,7 +44,7 @@ func inList(complete cobra.CompletionFunc) cobra.CompletionFunc {
 }
 
 func completeSuite(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-	return lo.UniqMap(suites.All(), func(spec framework.Spec, _ int) string { return spec.Suite() }), cobra.ShellCompDirectiveNoFileComp
+	return lo.UniqMap(catalogue.All(0), func(spec framework.Spec, _ int) string { return spec.Suite() }), cobra.ShellCompDirectiveNoFileComp
 }
 
 func completeFaultType(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {

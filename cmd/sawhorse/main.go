@@ -38,7 +38,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(runCommand(), listCommand(), prepareCommand(), reportCommand())
+	root.AddCommand(runCommand(), listCommand(), prepareCommand(), reportCommand(), compareCommand())
 	root.AddCommand(upCommand(), statusCommand(), skipCommand(), injectCommand(), healCommand(), downCommand())
 	addCompletions(root)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {

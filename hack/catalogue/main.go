@@ -6,13 +6,12 @@ import (
 	"os"
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/catalogue"
-	"github.com/karpenter-sawhorse/sawhorse/suites"
 )
 
 const page = "docs/specs.md"
 
 func main() {
-	if err := os.WriteFile(page, []byte(catalogue.Markdown(suites.All())), 0o644); err != nil {
+	if err := os.WriteFile(page, []byte(catalogue.Markdown(catalogue.All(0))), 0o644); err != nil {
 		log.Fatal(err)
 	}
 }

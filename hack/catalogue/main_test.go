@@ -5,11 +5,10 @@ import (
 	"testing"
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/catalogue"
-	"github.com/karpenter-sawhorse/sawhorse/suites"
 )
 
 func TestTheCatalogueIsUpToDate(t *testing.T) {
-	if text, err := os.ReadFile("../../" + page); err != nil || string(text) != catalogue.Markdown(suites.All()) {
+	if text, err := os.ReadFile("../../" + page); err != nil || string(text) != catalogue.Markdown(catalogue.All(0)) {
 		t.Errorf("%s does not match the suites; run make generate", page)
 	}
 }

@@ -37,6 +37,8 @@ type Job struct {
 	RealTime bool `json:"realTime"`
 	// Settings are what the controller is running with.
 	Settings provider.Settings `json:"settings"`
+	// Nodes is the size of the scale suite's fleet.
+	Nodes int `json:"nodes,omitempty"`
 	// KeepFailed leaves the objects of a failed spec as they are.
 	KeepFailed bool `json:"keepFailed"`
 }

@@ -68,6 +68,7 @@ func (s Setup) differsFrom(other Setup) string {
 	for _, c := range []struct{ what, mine, theirs string }{
 		{"number of shards", fmt.Sprint(max(s.Shard.Count, 1)), fmt.Sprint(max(other.Shard.Count, 1))},
 		{"number of repeats", fmt.Sprint(s.Repeat), fmt.Sprint(other.Repeat)},
+		{"number of nodes", fmt.Sprint(s.Nodes), fmt.Sprint(other.Nodes)},
 		{"cluster", s.Cluster, other.Cluster},
 		{"clock", s.Clock, other.Clock},
 		{"list of feature gates", gates(s.FeatureGates), gates(other.FeatureGates)},

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/samber/lo"
@@ -67,6 +68,8 @@ type Setup struct {
 	KindNodeImage string          `json:"kindNodeImage,omitempty"`
 	Clock         string          `json:"clock,omitempty"`
 	Procs         int             `json:"procs,omitempty"`
+	// Nodes is the size of the scale suite's fleet.
+	Nodes int `json:"nodes,omitempty"`
 	// Seed is nil in a merged report whose shards had different seeds.
 	Seed      *int64    `json:"seed,omitempty"`
 	Repeat    int       `json:"repeat,omitempty"`
@@ -152,9 +155,23 @@ func Read(dir string) (Report, error) {
 	} else if err != nil {
 		return Report{}, fmt.Errorf("%w; name the artifacts directory of a run", err)
 	}
+	return parse(file, data)
+}
 
+// ReadFileOrDir reads a report of any name, or that of an artifacts directory.
+func ReadFileOrDir(path string) (Report, error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, syscall.EISDIR) {
+		return Read(path)
+	} else if err != nil {
+		return Report{}, fmt.Errorf("%w; name the artifacts directory of a run, or its %s", err, JSONFile)
+	}
+	return parse(path, data)
+}
+
+func parse(file string, data []byte) (Report, error) {
 	var r Report
-	err = json.Unmarshal(data, &r) // reads the version even if another field has changed its type
+	err := json.Unmarshal(data, &r) // reads the version even if another field has changed its type
 	if r.Version > Version {
 		return Report{}, fmt.Errorf("%s is a version %d report, and this Sawhorse reads version %d; use a newer Sawhorse", file, r.Version, Version)
 	}

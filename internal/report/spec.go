@@ -41,6 +41,7 @@ type Spec struct {
 	NotJudged map[string]string `json:"notJudged,omitempty"`
 	// Notes are measurements and warnings.
 	Notes []string `json:"notes,omitempty"`
+	KPIs  []KPI    `json:"kpis,omitempty"`
 	// LeftOver is set when clean-up failed, so that the cluster is unfit for another spec.
 	LeftOver bool `json:"leftOver,omitempty"`
 }

@@ -21,6 +21,9 @@ func (s Spec) Progress(done, total int, dir string) string {
 	for _, note := range s.Notes {
 		text += indent("note: " + note)
 	}
+	for _, kpi := range s.KPIs {
+		text += indent(kpi.Name + ": " + kpi.Amount())
+	}
 	switch s.State {
 	case Failed:
 		text += "\n" + indent(s.explain(dir)) + "\n"
@@ -80,6 +83,7 @@ func (s Setup) String() string {
 	add(s.Cluster != "", "cluster %s", s.Cluster)
 	add(s.KindNodeImage != "", "node image %s", s.KindNodeImage)
 	add(s.Clock != "", "clock %s", s.Clock)
+	add(s.Nodes > 0, "%d nodes", s.Nodes)
 	add(s.Shard.Count > 1, "shard %s", s.Shard)
 	add(s.Seed != nil, "seed %d", lo.FromPtr(s.Seed))
 	return strings.Join(lo.Compact(parts), ", ")

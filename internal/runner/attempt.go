@@ -80,7 +80,7 @@ func (l *lane) startWorker(ctx context.Context, t turn, dir string) (*process.Pr
 	text, err := json.MarshalIndent(job.Job{
 		Key: t.spec.Key(), Run: l.id, Seed: t.workerSeed(), Dir: dir,
 		Kubeconfig: l.cluster.Kubeconfig(), Control: l.control.Path(), ControllerLog: l.cluster.ControllerLog(),
-		RealTime: l.RealTime, Settings: t.settings, KeepFailed: l.Keep != nil,
+		RealTime: l.RealTime, Settings: t.settings, Nodes: l.Setup.Nodes, KeepFailed: l.Keep != nil,
 	}, "", "  ")
 	if err != nil {
 		return nil, err

@@ -18,13 +18,13 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
+	"github.com/karpenter-sawhorse/sawhorse/internal/catalogue"
 	"github.com/karpenter-sawhorse/sawhorse/internal/control"
 	"github.com/karpenter-sawhorse/sawhorse/internal/job"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 	_ "github.com/karpenter-sawhorse/sawhorse/internal/rootlog" // sets the logger before the clock jumps
 	"github.com/karpenter-sawhorse/sawhorse/internal/verdict"
 	"github.com/karpenter-sawhorse/sawhorse/kwok"
-	"github.com/karpenter-sawhorse/sawhorse/suites"
 )
 
 func main() {
@@ -46,7 +46,7 @@ func work(args []string) error {
 	if err := json.Unmarshal(text, &task); err != nil {
 		return err
 	}
-	spec, found := lo.Find(suites.All(), func(spec framework.Spec) bool { return spec.Key() == task.Key })
+	spec, found := lo.Find(catalogue.All(task.Nodes), func(spec framework.Spec) bool { return spec.Key() == task.Key })
 	if !found {
 		return fmt.Errorf("there is no spec %s; run make build to bring the launcher up to date", task.Key)
 	}

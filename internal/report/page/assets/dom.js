@@ -17,6 +17,7 @@
  * @property {number} wallSeconds
  * @property {{step?: string, location?: string, evidence?: string, rerun?: string}} [failure]
  * @property {string[]} [notes]
+ * @property {{name: string, value: number, unit?: string}[]} [kpis]
  * @property {string} [bugReport]
  * @property {boolean} [seemsFixed]
  * @property {string} [timeline]

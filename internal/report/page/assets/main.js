@@ -19,6 +19,7 @@ async function drawSpec(spec) {
     spec.reason && el("pre", { class: "reason" }, spec.reason),
     spec.bugReport?.startsWith("https://") && el("p", {}, el("a", { href: spec.bugReport, rel: "noreferrer" }, spec.bugReport)),
     ...(spec.notes ?? []).map((note) => el("p", {}, note)),
+    spec.kpis && el("ul", {}, ...spec.kpis.map((kpi) => el("li", {}, `${kpi.name}: ${Number(kpi.value.toFixed(2))} ${kpi.unit ?? ""}`))),
     rerun && el("p", {}, "Rerun: ", el("code", {}, rerun)),
     evidence && el("details", {}, el("summary", {}, "The last state, and Karpenter's latest events"), el("pre", {}, evidence)),
     spec.timeline ? explore(await unpack(spec.timeline)) : el("p", {}, `No timeline: ${spec.missing}.`),

@@ -1,0 +1,52 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/karpenter-sawhorse/sawhorse/internal/compare"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+)
+
+func compareCommand() *cobra.Command {
+	var threshold string
+	cmd := &cobra.Command{
+		Use:   "compare OLD NEW",
+		Short: "Set the results of two runs side by side",
+		Long: `Set the results of two runs side by side. Each is an artifacts directory or a report.json.
+
+The exit status is 1 if NEW has a failure that OLD has not, or a KPI that is worse by more than the threshold.`,
+		Example: `  sawhorse run --suite scale --artifacts before
+  sawhorse run --suite scale --artifacts after --karpenter ../karpenter
+  sawhorse compare before after --threshold 10%`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 2 {
+				return errors.New("name two runs, the old one first: their artifacts directories, or their report.json files")
+			}
+			percent, err := strconv.ParseFloat(strings.TrimSuffix(threshold, "%"), 64)
+			if valid := err == nil && percent >= 0; !valid {
+				return fmt.Errorf("threshold must be a percentage such as 10%%, not %q", threshold)
+			}
+			before, errBefore := report.ReadFileOrDir(args[0])
+			after, errAfter := report.ReadFileOrDir(args[1])
+			if err := errors.Join(errBefore, errAfter); err != nil {
+				return err
+			}
+			comparison, err := compare.Of(before, after, percent)
+			if err != nil {
+				return err
+			}
+			fmt.Fprint(cmd.OutOrStdout(), comparison)
+			if comparison.Regressions() > 0 {
+				return specFailed
+			}
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&threshold, "threshold", "20%", "the `percentage` by which a KPI may be worse")
+	return cmd
+}

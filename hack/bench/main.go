@@ -1,0 +1,97 @@
+// Command bench measures Sawhorse's speed and memory, on Linux. Run it as make bench does, on a quiet machine.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/karpenter-sawhorse/sawhorse/internal/build"
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/embedded"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+)
+
+const (
+	artifactsDir = "_artifacts-bench"
+	// sameSpecs wait equally long on both clocks. Repair specs do not, since a real clock gets shorter tolerations.
+	sameSpecs = `^(termination-0[136]|drift-02|expiration-01)$`
+)
+
+func main() {
+	nodes := flag.Int("nodes", 0, "instead, measure each process while scale-01 runs on this many nodes")
+	flag.Parse()
+	measure := clocks
+	if *nodes > 0 {
+		measure = func(ctx context.Context) error { return fleet(ctx, *nodes) }
+	}
+	if err := measure(context.Background()); err != nil {
+		fmt.Fprintln(os.Stderr, "Error:", err)
+		os.Exit(1)
+	}
+}
+
+func clocks(ctx context.Context) error {
+	rate, err := idleRate(ctx)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("An idle cluster passes time %.0f times as fast as the real clock.\n\n", rate)
+	fmt.Println("CLOCK  SPECS  FIRST SPEC  CLUSTER TIME  REAL TIME    CPU  PEAK MEMORY")
+	var inSpecs []float64
+	for _, clock := range []string{"skip", "real"} {
+		run, err := observe(ctx, filepath.Join(artifactsDir, clock), "--clock", clock, "--focus", sameSpecs)
+		if err != nil {
+			return err
+		}
+		inSpecs = append(inSpecs, lo.SumBy(run.Specs, func(s report.Spec) float64 { return s.WallSeconds }))
+		fmt.Printf("%-5s  %5d  %9.1fs  %11.0fs  %8.1fs  %4.0fs  %7d MiB\n", clock, len(run.Specs), run.firstSpec.Seconds(),
+			run.ClusterSeconds, run.WallSeconds, lo.SumBy(lo.Values(run.processes), func(u use) float64 { return u.cpuSeconds }), run.peakBytes>>20)
+	}
+	fmt.Printf("\nLeaving out the cluster's start, the specs run %.1f times as fast on the skipping clock.\n", inSpecs[1]/inSpecs[0])
+	return nil
+}
+
+func fleet(ctx context.Context, nodes int) error {
+	run, err := observe(ctx, filepath.Join(artifactsDir, fmt.Sprint(nodes)), "--nodes", fmt.Sprint(nodes), "--focus", "^scale-01$")
+	if err != nil {
+		return err
+	}
+	fmt.Printf("%d nodes: %.0fs of cluster time in %.0fs\n\nPROCESS                      CPU  PEAK MEMORY\n", nodes, run.ClusterSeconds, run.WallSeconds)
+	processes := lo.Values(run.processes)
+	slices.SortFunc(processes, func(a, b use) int { return a.pid - b.pid })
+	for _, p := range processes {
+		fmt.Printf("%-24s %6.1fs  %7d MiB\n", p.name, p.cpuSeconds, p.peakBytes>>20)
+	}
+	return nil
+}
+
+// idleRate is that of a cluster as runs start it, once it has settled.
+func idleRate(ctx context.Context) (rate float64, err error) {
+	const settle, span = 2 * time.Minute, time.Hour
+	binaries, err := build.Local(ctx, build.Options{Progress: os.Stderr})
+	if err != nil {
+		return 0, err
+	}
+	dir := filepath.Join(artifactsDir, "idle")
+	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o750)); err != nil {
+		return 0, err
+	}
+	cluster, err := embedded.Start(ctx, embedded.Options{Binaries: binaries, Dir: dir, NoOpenAPI: true})
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, cluster.Close(ctx)) }()
+	if err := cluster.Skip(ctx, settle); err != nil {
+		return 0, err
+	}
+	began := time.Now()
+	err = cluster.Skip(ctx, span)
+	return span.Seconds() / time.Since(began).Seconds(), err
+}

@@ -1,0 +1,132 @@
+package scale
+
+import (
+	"context"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework"
+	"github.com/karpenter-sawhorse/sawhorse/framework/history"
+	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
+	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
+)
+
+const (
+	// podCPU lets podsPerNode pods, and no more, onto a node with two CPUs.
+	podCPU      = "180m"
+	podsPerNode = 10
+
+	consolidateAfter = 10 * time.Second
+	// perNode is added to each time budget for every node of the fleet.
+	perNode = 6 * time.Second
+)
+
+// layout is some Deployments of equal size.
+type layout struct {
+	deployments, replicas int
+	options               []workload.Option
+	// pinned pods cannot be moved.
+	pinned bool
+}
+
+func (l layout) pods() int        { return l.deployments * l.replicas }
+func (l layout) fewestNodes() int { return (l.pods() + podsPerNode - 1) / podsPerNode }
+
+// mostNodes allows for packing that is a tenth worse than the best.
+func (l layout) mostNodes() int { return l.fewestNodes() + (l.fewestNodes()+9)/10 }
+
+// fleet is a pool and the pods that fill it.
+type fleet struct {
+	layout
+	sim       *framework.Sandbox
+	pool      *framework.Pool
+	workloads []*framework.Workload
+
+	// patience bounds each phase. A poll reads the whole history, so a larger fleet polls less often.
+	patience, poll time.Duration
+	atStart        controllerUse
+	peakMemory     float64
+	halved         time.Time
+}
+
+func provision(ctx context.Context, sim *framework.Sandbox, pods layout) *fleet {
+	GinkgoHelper()
+	allowance := time.Duration(pods.fewestNodes()) * perNode
+	sim.Timeouts.CleanUp += allowance
+	f := &fleet{
+		layout: pods, sim: sim, pool: sim.NodePool(ctx, nodepool.Budget("20%")),
+		patience: 2*(sim.Timeouts.Provision+sim.Timeouts.Terminate) + allowance,
+		poll:     max(time.Second, allowance/200),
+	}
+	f.atStart = f.controllerUse(ctx)
+
+	By("creating the pods")
+	began := time.Now()
+	for range pods.deployments {
+		options := append([]workload.Option{workload.Replicas(pods.replicas), workload.CPU(podCPU)}, pods.options...)
+		f.workloads = append(f.workloads, sim.Deploy(ctx, f.pool, options...))
+	}
+	f.await(ctx, f.serving).Should(Equal(pods.pods()), "pods that are Ready")
+	f.took("provision", began)
+	Expect(f.nodes()).To(BeNumerically("<=", pods.mostNodes()), "nodes for %d pods", pods.pods())
+	f.measureStartUp()
+	f.measureFleet(ctx, "provisioned")
+	return f
+}
+
+func (f *fleet) await(ctx context.Context, count func() int) AsyncAssertion {
+	return Eventually(ctx, count).Within(f.patience).ProbeEvery(f.poll)
+}
+
+func (f *fleet) serving() int { return lo.CountBy(f.sim.History.Pods().Current(), history.Serving) }
+func (f *fleet) nodes() int   { return len(f.sim.History.NodeClaims().Current()) }
+
+// awaitReplaced waits until the machines have gone, for that reason, and all pods run again.
+func (f *fleet) awaitReplaced(ctx context.Context, old []history.Machine, reason karpv1.DisruptionReason) {
+	GinkgoHelper()
+	left := func() int { return lo.CountBy(old, func(m history.Machine) bool { return !m.Gone().Happened() }) }
+	f.await(ctx, left).Should(BeZero(), "nodes that have yet to go as %s", reason)
+	for _, machine := range old {
+		Expect(machine.DisruptionReasons()).To(ConsistOf(reason), "why %s went", machine)
+	}
+	f.await(ctx, f.serving).Should(Equal(f.pods()), "pods that are Ready")
+	f.notePeak(ctx)
+}
+
+func (f *fleet) scale(ctx context.Context, replicas int) {
+	GinkgoHelper()
+	f.replicas = replicas
+	for _, w := range f.workloads {
+		w.Scale(ctx, replicas)
+	}
+}
+
+func (f *fleet) halve(ctx context.Context) {
+	GinkgoHelper()
+	By("halving the pods, and turning consolidation on")
+	f.halved = time.Now()
+	f.scale(ctx, f.replicas/2)
+	f.await(ctx, func() int { return len(f.sim.History.Pods().Current()) }).Should(Equal(f.pods()), "pods")
+	f.pool.Edit(ctx, nodepool.Consolidate(consolidateAfter))
+}
+
+// awaitPacked waits until the pods run on about as few nodes as can hold them.
+func (f *fleet) awaitPacked(ctx context.Context) {
+	GinkgoHelper()
+	f.await(ctx, f.nodes).Should(BeNumerically("<=", f.mostNodes()), "nodes for %d pods", f.pods())
+	f.await(ctx, f.serving).Should(Equal(f.pods()), "pods that are Ready")
+	f.took("consolidate", f.halved)
+	for _, machine := range f.sim.History.Machines() {
+		if machine.Deleted().At.After(f.halved) {
+			Expect(machine.DisruptionReasons()).To(HaveEach(BeElementOf(karpv1.DisruptionReasonEmpty, karpv1.DisruptionReasonUnderutilized)),
+				"why %s went", machine)
+		}
+	}
+	if f.pods() > 0 {
+		f.measureFleet(ctx, "consolidated")
+	}
+}
