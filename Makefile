@@ -19,7 +19,7 @@ PACKAGES := ./...
 SHARDS := _shards/*
 
 # Each is VARIABLE:flag.
-CLUSTER_FLAGS := CLUSTER:cluster KARPENTER:karpenter KIND_NODE_IMAGE:kind-node-image
+CLUSTER_FLAGS := CLUSTER:cluster KARPENTER:karpenter KIND_NODE_IMAGE:kind-node-image PROVIDER:provider
 SELECTION_FLAGS := SUITE:suite FOCUS:focus LABELS:labels SHARD:shard NODES:nodes
 RUN_FLAGS := $(SELECTION_FLAGS) $(CLUSTER_FLAGS) CLOCK:clock PROCS:procs FEATURE_GATES:feature-gates \
 	ARTIFACTS:artifacts KEEP:keep REPEAT:repeat SEED:seed WATCHDOG:watchdog

@@ -15,6 +15,7 @@ import (
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/artifacts"
 	"github.com/karpenter-sawhorse/sawhorse/internal/playground"
+	"github.com/karpenter-sawhorse/sawhorse/internal/providerfile"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report/page"
 	"github.com/karpenter-sawhorse/sawhorse/internal/runner"
@@ -35,23 +36,46 @@ const mostRepeats = 1000
 
 // clusterFlags say what to run on.
 type clusterFlags struct {
-	cluster, karpenter, kindNodeImage string
+	cluster, karpenter, kindNodeImage, provider string
+	// file is the provider's, once check has read it.
+	file providerfile.File
 }
 
 func (f *clusterFlags) addTo(flags *pflag.FlagSet, clusterUsage string) {
 	flags.StringVar(&f.cluster, "cluster", "", clusterUsage)
 	flags.Var((*pathFlag)(&f.karpenter), "karpenter", "test the checkout of Karpenter in this `dir` instead of the release")
 	flags.StringVar(&f.kindNodeImage, "kind-node-image", "", "the `image` of Kind's node, which decides the version of Kubernetes")
+	flags.Var((*pathFlag)(&f.provider), "provider", "test the provider that this `file` describes instead of the fake cloud")
 }
 
-func (f *clusterFlags) check() error {
+func (f *clusterFlags) check() (err error) {
+	if f.provider != "" {
+		if f.file, err = providerfile.Load(f.provider); err != nil {
+			return err
+		}
+	}
 	switch f.cluster {
 	case "", embeddedCluster, kindCluster:
-		return nil
+		return f.checkProvider()
 	case existingCluster:
 		return errors.New("running on an existing cluster is not built yet; the choices are embedded and kind")
 	}
 	return fmt.Errorf("unknown cluster %q; the choices are embedded and kind", f.cluster)
+}
+
+// checkProvider is for a cluster that Sawhorse makes.
+func (f *clusterFlags) checkProvider() error {
+	switch {
+	case f.provider == "":
+		return nil
+	case f.cluster == kindCluster:
+		return errors.New("only the fake cloud runs on Kind; give --provider the embedded cluster, or an existing one")
+	case f.karpenter != "":
+		return errors.New("a provider's controller is built with the Karpenter in its own go.mod; leave out --karpenter")
+	case f.file.Controller.Package == "":
+		return fmt.Errorf("%s names no controller.package to run on the embedded cluster; add one, or use --cluster existing", f.provider)
+	}
+	return nil
 }
 
 type runFlags struct {

@@ -30,6 +30,8 @@ type Settings struct {
 type RepairPolicy struct {
 	Condition corev1.NodeConditionType `json:"condition"`
 	Status    corev1.ConditionStatus   `json:"status"`
+	// Reason is the one that specs give the condition, if it matters.
+	Reason string `json:"reason,omitempty"`
 	// ReasonRegex is empty in exactly one policy, the fallback.
 	ReasonRegex string        `json:"reasonRegex,omitempty"`
 	Toleration  time.Duration `json:"toleration"`
