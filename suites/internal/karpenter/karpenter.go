@@ -14,8 +14,9 @@ const (
 	// Nomination is how long a node that was picked for a pod is safe from disruption.
 	Nomination = 20 * time.Second
 
-	// LaunchTimeout and RegistrationTimeout end a NodeClaim that does not get that far.
-	LaunchTimeout       = 5 * time.Minute
+	// LaunchTimeout ends a NodeClaim that does not launch.
+	LaunchTimeout = 5 * time.Minute
+	// RegistrationTimeout ends one whose Node does not join.
 	RegistrationTimeout = 15 * time.Minute
 	// GarbageCollection is the period at which NodeClaims without an instance are removed.
 	GarbageCollection = 2 * time.Minute
