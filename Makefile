@@ -30,10 +30,10 @@ variable = $(firstword $(subst :, ,$(1)))
 quoted = '$(subst ','\'',$(value $(1)))'
 flag = $(if $(value $(call variable,$(1))),--$(lastword $(subst :, ,$(1)))=$(call quoted,$(call variable,$(1))))
 flags = $(foreach pair,$(1),$(call flag,$(pair)))
-unexport BUGS $(foreach pair,$(RUN_FLAGS),$(call variable,$(pair)))
+unexport BUGS RELEASE $(foreach pair,$(RUN_FLAGS),$(call variable,$(pair)))
 MAKEOVERRIDES :=
 
-.PHONY: help e2e list prepare merge build test mutants bench vet lint generate clean
+.PHONY: help e2e list prepare merge build dist test mutants bench vet lint generate clean
 
 help: ## Print this help
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
@@ -60,6 +60,9 @@ build: ## Compile bin/sawhorse
 	@mkdir -p bin && draft=$$(mktemp -d bin/draft.XXXXXX) && trap 'rm -rf "$$draft"' EXIT && trap 'exit 130' INT TERM && \
 		{ [ ! -f bin/sawhorse ] || cp bin/sawhorse "$$draft"; } && \
 		$(TOOLCHAIN) build "$$draft/sawhorse" ./cmd/sawhorse && mv -f "$$draft/sawhorse" bin/sawhorse
+
+dist: ## Write a release's archive to dist (RELEASE=v1.2.3 names it)
+	@$(RUN) go run ./hack/dist $(call flag,RELEASE:version)
 
 test: ## Test Sawhorse itself (PACKAGES=./internal/runner TESTFLAGS=-short for less)
 	$(RUN) go test -timeout 60m $(TESTFLAGS) $(PACKAGES)

@@ -4,22 +4,52 @@ import (
 	"context"
 	"io"
 
+	"github.com/spf13/pflag"
+
 	"github.com/karpenter-sawhorse/sawhorse/internal/build"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/embedded"
+	"github.com/karpenter-sawhorse/sawhorse/internal/playground"
 	"github.com/karpenter-sawhorse/sawhorse/internal/runner"
 )
 
-// embedded compiles what the embedded cluster needs.
+// addEmbeddedTo adds only the flags that describe an embedded cluster.
+func (f *clusterFlags) addEmbeddedTo(flags *pflag.FlagSet) {
+	all := pflag.NewFlagSet("", pflag.ContinueOnError)
+	f.addTo(all, "")
+	flags.AddFlag(all.Lookup("karpenter"))
+}
+
+// buildEmbedded compiles what the embedded cluster needs, and returns the options that follow from the flags.
+func (f *clusterFlags) buildEmbedded(ctx context.Context, wanted build.Options) (opts embedded.Options, err error) {
+	wanted.Karpenter = f.karpenter
+	opts.Binaries, err = build.Local(ctx, wanted)
+	return opts, err
+}
+
+// embedded prepares embedded clusters for specs.
 func (f *clusterFlags) embedded(ctx context.Context, realTime, keep bool, out io.Writer) (runner.Backend, error) {
-	binaries, err := build.Local(ctx, build.Options{Karpenter: f.karpenter, Progress: out})
+	common, err := f.buildEmbedded(ctx, build.Options{Progress: out})
+	common.RealTime, common.NoOpenAPI = realTime, !keep
 	return runner.Backend{
-		Karpenter: binaries.Karpenter.String(),
-		Worker:    binaries.Worker,
+		Karpenter: common.Binaries.Karpenter.String(),
+		Worker:    common.Binaries.Worker,
 		Start: func(ctx context.Context, launch runner.Launch) (cluster.Cluster, error) {
-			return embedded.Start(ctx, embedded.Options{
-				Binaries: binaries, Dir: launch.Dir, RealTime: realTime, Settings: launch.Settings, NoOpenAPI: !keep,
-			})
+			opts := common
+			opts.Dir, opts.Settings = launch.Dir, launch.Settings
+			return embedded.Start(ctx, opts)
 		},
 	}, err
+}
+
+// startEmbedded starts the cluster that a record describes, and records which Karpenter that has.
+func (f *clusterFlags) startEmbedded(ctx context.Context, wanted build.Options, record *playground.Record) (*embedded.Cluster, error) {
+	wanted.NoWorker = true
+	opts, err := f.buildEmbedded(ctx, wanted)
+	if err != nil {
+		return nil, err
+	}
+	record.Karpenter = opts.Binaries.Karpenter.String()
+	opts.Dir, opts.RealTime, opts.Settings = record.Logs, record.RealTime, *record.Settings
+	return embedded.Start(ctx, opts)
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/karpenter-sawhorse/sawhorse/internal/build"
+	_ "github.com/karpenter-sawhorse/sawhorse/internal/clock/abstain" // for its commands under sawhorse exec
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 )
 
@@ -35,10 +37,11 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
 		Use:           "sawhorse",
 		Short:         "Test Karpenter's real controllers against a fake cloud that fails on demand",
+		Version:       build.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(runCommand(), listCommand(), prepareCommand(), reportCommand(), compareCommand())
+	root.AddCommand(runCommand(), execCommand(), listCommand(), prepareCommand(), reportCommand(), compareCommand())
 	root.AddCommand(upCommand(), statusCommand(), skipCommand(), injectCommand(), healCommand(), downCommand())
 	addCompletions(root)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {

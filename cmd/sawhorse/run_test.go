@@ -50,10 +50,14 @@ func launch(t *testing.T, flags ...string) *launcher {
 		log, _ := os.ReadFile(filepath.Join(l.dir, "clusters/1/controller.log"))
 		return string(log)
 	}).WithTimeout(patience).WithPolling(200 * time.Millisecond).Should(ContainSubstring("launched nodeclaim"))
-	l.children = processes(func(_, parent int) bool { return parent == cmd.Process.Pid })
+	l.findChildren()
+	return l
+}
+
+func (l *launcher) findChildren() {
+	l.children = processes(func(_, parent int) bool { return parent == l.Command.Process.Pid })
 	maps.Copy(l.children, processes(func(_, parent int) bool { return lo.HasKey(l.children, parent) })) // those of a run with --keep
 	l.g.Expect(len(l.children)).To(BeNumerically(">=", 7))
-	return l
 }
 
 func processes(wanted func(pid, parent int) bool) map[int]string {

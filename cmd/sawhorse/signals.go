@@ -16,9 +16,7 @@ const echoesWithin = 200 * time.Millisecond
 // interruptible returns a context that the first Ctrl-C ends, and a channel that the second closes. The third
 // kills the program, whose children then end by themselves.
 func interruptible(ctx context.Context, out io.Writer) (_ context.Context, hurry <-chan struct{}) {
-	// Ctrl-C also ends the reader of a pipe, such as tee, and printing to that must not end the clean-up.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-
+	surviveBrokenPipes()
 	signals := stopSignals()
 	ctx, cancel := context.WithCancel(ctx)
 	second := make(chan struct{})
@@ -37,6 +35,10 @@ func interruptible(ctx context.Context, out io.Writer) (_ context.Context, hurry
 	}()
 	return ctx, second
 }
+
+// surviveBrokenPipes is needed because Ctrl-C also ends the reader of a pipe, such as tee, and printing to that must
+// not end the clean-up.
+func surviveBrokenPipes() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
 
 // stopSignals catches the signals that ask the program to end.
 func stopSignals() chan os.Signal {

@@ -13,7 +13,6 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/internal/build"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster"
-	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/embedded"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/kind"
 	"github.com/karpenter-sawhorse/sawhorse/internal/playground"
 	"github.com/karpenter-sawhorse/sawhorse/kwok"
@@ -125,12 +124,7 @@ func (f *upFlags) start(ctx context.Context, opts build.Options, record *playgro
 		record.Karpenter = factory.Karpenter().String()
 		return factory.Start(ctx, kind.Options{Dir: record.Logs, Settings: *record.Settings})
 	}
-	binaries, err := build.Local(ctx, opts)
-	if err != nil {
-		return nil, err
-	}
-	record.Karpenter = binaries.Karpenter.String()
-	return embedded.Start(ctx, embedded.Options{Binaries: binaries, Dir: record.Logs, Settings: *record.Settings})
+	return f.startEmbedded(ctx, opts, record)
 }
 
 func announce(cmd *cobra.Command, record playground.Record, state string) {

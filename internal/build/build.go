@@ -1,8 +1,10 @@
 // Package build compiles the programs that a run starts, with the clock's toolchain, into the cache directory.
+// A release finds them beside itself.
 package build
 
 import (
 	"context"
+	"errors"
 	"io"
 	"path/filepath"
 	"runtime"
@@ -10,6 +12,7 @@ import (
 
 // The programs, as packages of Sawhorse's module.
 const (
+	launcherPackage   = "./cmd/sawhorse"
 	controllerPackage = "./kwok/cmd/controller"
 	cloudPackage      = "./kwok/cmd/cloud"
 	workerPackage     = "./internal/worker"
@@ -19,6 +22,8 @@ const (
 type Options struct {
 	// Karpenter is a checkout that supplies the controller and its CRDs. Empty means the version in Sawhorse's go.mod.
 	Karpenter string
+	// Provider, if set, supplies them instead.
+	Provider *Provider
 	// Progress is told how far a slow build is. It may be nil.
 	Progress io.Writer
 	// NoControlPlane and NoWorker leave out what the caller will not start.
@@ -35,12 +40,14 @@ type Binaries struct {
 	AWSInstanceTypes string
 	// Karpenter says which Karpenter that is.
 	Karpenter Karpenter
+	// ProviderDir is the root of the module that holds another provider's controller, if that is what was built.
+	ProviderDir string
 }
 
+var thisMachine = platform{runtime.GOOS, runtime.GOARCH}
+
 // Local builds the programs for this machine.
-func Local(ctx context.Context, opts Options) (Binaries, error) {
-	return build(ctx, opts, platform{runtime.GOOS, runtime.GOARCH})
-}
+func Local(ctx context.Context, opts Options) (Binaries, error) { return build(ctx, opts, thisMachine) }
 
 // ForImage builds the controller and the cloud as static programs for Linux on arch, such as "amd64".
 func ForImage(ctx context.Context, opts Options, arch string) (Binaries, error) {
@@ -49,33 +56,39 @@ func ForImage(ctx context.Context, opts Options, arch string) (Binaries, error) 
 }
 
 func build(ctx context.Context, opts Options, target platform) (built Binaries, err error) {
-	if opts.Karpenter != "" {
-		if built.Karpenter, err = inspectKarpenter(ctx, opts.Karpenter); err != nil {
-			return Binaries{}, err
-		}
+	useShipped := release != "" && opts.Karpenter == "" && target == thisMachine
+	switch {
+	case opts.Karpenter != "" && opts.Provider != nil:
+		err = errors.New("a provider's controller brings its own Karpenter; to test a checkout with it, add a replace directive to its go.mod")
+	case opts.Karpenter != "":
+		built.Karpenter, err = inspectKarpenter(ctx, opts.Karpenter)
+	case useShipped:
+		built, err = shipped()
 	}
+	if err != nil || useShipped && opts.Provider == nil {
+		return built, err
+	}
+
 	b, err := newBuilder(ctx, opts.Progress, target)
 	if err != nil {
 		return Binaries{}, err
 	}
-	defer func() {
-		if err != nil {
-			_ = b.pinned.Remove()
-		}
-	}()
-	if err := b.programs(ctx, opts, &built); err != nil {
-		return Binaries{}, err
+	// The user's code comes first, as the likeliest to fail.
+	if opts.Provider != nil {
+		err = b.provider(ctx, *opts.Provider, &built)
 	}
-	if !opts.NoControlPlane {
-		if built.ControlPlane, err = b.controlPlane(ctx); err != nil {
-			return Binaries{}, err
-		}
+	if err == nil && !useShipped {
+		err = b.fromSource(ctx, opts, &built)
+	}
+	if err != nil {
+		_ = b.pinned.Remove()
+		return Binaries{}, err
 	}
 	return built, nil
 }
 
-// programs builds those that come from Sawhorse's module.
-func (b *builder) programs(ctx context.Context, opts Options, built *Binaries) error {
+// fromSource builds what comes from Sawhorse's module. That includes the controller, unless built has one.
+func (b *builder) fromSource(ctx context.Context, opts Options, built *Binaries) error {
 	source, err := b.findSource(ctx)
 	if err != nil {
 		return err
@@ -84,26 +97,35 @@ func (b *builder) programs(ctx context.Context, opts Options, built *Binaries) e
 	if !opts.NoWorker {
 		wanted[workerPackage] = &built.Worker
 	}
-	// The user's Karpenter comes first, as the likeliest to fail.
-	karpenterDir := built.Karpenter.Dir
-	if karpenterDir != "" {
-		built.Controller, err = b.controllerFrom(ctx, source, built.Karpenter)
-	} else {
+	switch {
+	case opts.Karpenter != "":
+		if built.Controller, err = b.controllerFrom(ctx, source, built.Karpenter); err == nil {
+			err = b.takeFiles(built.Karpenter.Dir, built)
+		}
+	case built.Controller == "":
 		wanted[controllerPackage] = &built.Controller
+		err = b.releasedKarpenter(ctx, source, built)
 	}
 	if err == nil {
 		err = b.compileOwn(ctx, source, wanted)
 	}
+	if err == nil && !opts.NoControlPlane {
+		built.ControlPlane, err = b.controlPlane(ctx)
+	}
+	return err
+}
+
+func (b *builder) releasedKarpenter(ctx context.Context, source string, built *Binaries) error {
+	released, err := b.module(ctx, source, "mod", "download", "-json", karpenterModule)
 	if err != nil {
 		return err
 	}
-	if karpenterDir == "" {
-		released, err := b.module(ctx, source, "list", "-m", "-json", karpenterModule)
-		if err != nil {
-			return err
-		}
-		karpenterDir, built.Karpenter.Version = released.Dir, released.Version
-	}
+	built.Karpenter.Version = released.Version
+	return b.takeFiles(released.Dir, built)
+}
+
+// takeFiles takes what a run needs of a Karpenter besides its code.
+func (b *builder) takeFiles(karpenterDir string, built *Binaries) (err error) {
 	built.AWSInstanceTypes = filepath.Join(karpenterDir, awsInstanceTypesFile)
 	built.CRDs, err = b.pinCopy(filepath.Join(karpenterDir, crdDir))
 	return err

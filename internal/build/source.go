@@ -53,7 +53,12 @@ func modulePath(dir string) string {
 	return modfile.ModulePath(text)
 }
 
-type module struct{ Dir, Version, Error string }
+// module is what the go command says of a module.
+type module struct {
+	Path, Dir, Version, Error string
+	Main                      bool
+	Replace                   *module
+}
 
 // module runs a go command that describes one module in JSON.
 func (b *builder) module(ctx context.Context, dir string, args ...string) (module, error) {

@@ -2,7 +2,7 @@
 // the next timer once all are idle. docs/clock.md explains it.
 //
 // A process joins if internal/toolchain compiled it and it has Env in its environment. The process that owns the
-// Clock does not join. A Clock skips only when asked to, by Follow or Skip, and never during a Hold.
+// Clock does not join. A Clock skips only when asked to, by Follow, FollowNewcomers or Skip, and never during a Hold.
 package clock
 
 import (
@@ -55,6 +55,8 @@ type Clock struct {
 	members []*member
 	holds   int
 	skips   []*skip
+	// welcoming says that each process that joins is followed.
+	welcoming bool
 }
 
 // skip is a call of Skip that has not returned.
@@ -119,6 +121,9 @@ func (c *Clock) Follow(pid int) {
 		}
 	})
 }
+
+// FollowNewcomers is Follow for every process that joins from now on.
+func (c *Clock) FollowNewcomers() { c.update(func() { c.welcoming = true }) }
 
 // Skip passes d, and returns when the processes have done all that was due by then.
 func (c *Clock) Skip(ctx context.Context, d time.Duration) error {

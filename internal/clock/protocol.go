@@ -72,7 +72,10 @@ func (c *Clock) greet(conn *net.UnixConn) {
 	keep := context.AfterFunc(c.closing, func() { _ = conn.Close() })
 	var pid uint32
 	if err := binary.Read(conn, binary.LittleEndian, &pid); err == nil && pid != holderPID {
-		c.update(func() { c.members = append(c.members, &member{conn: conn, pid: int(pid)}); c.changes++ })
+		c.update(func() {
+			c.members = append(c.members, &member{conn: conn, pid: int(pid), followed: c.welcoming})
+			c.changes++
+		})
 		return
 	}
 	defer c.Hold()()

@@ -13,7 +13,7 @@ import (
 
 // reserved are the controller's flags that cannot be passed through, each with the reason.
 var reserved = map[string]string{
-	"feature-gates":           "goes before the --",
+	"feature-gates":           "is Sawhorse's own --feature-gates, which goes before the --",
 	"metrics-port":            "is chosen by Sawhorse, which prints the address of the metrics",
 	"health-probe-port":       "is chosen by Sawhorse",
 	"disable-leader-election": "is chosen by Sawhorse",

@@ -43,14 +43,19 @@ func (h *Host) Wait() { h.serving.Wait() }
 
 // Keep is Serve for a cluster that has no claim yet. It is named kept-1, or the next that is free.
 func (h *Host) Keep(ctx context.Context, record Record, running cluster.Cluster) (Record, error) {
+	claim, err := h.ClaimNumbered("kept", record)
+	if err != nil {
+		return Record{}, errors.Join(err, running.Close(ctx))
+	}
+	return h.Serve(ctx, claim, running)
+}
+
+// ClaimNumbered claims the name stem-1, or the next that is free.
+func (h *Host) ClaimNumbered(stem string, record Record) (*Claim, error) {
 	for n := 1; ; n++ {
-		record.Name = fmt.Sprint("kept-", n)
-		claim, err := h.Claim(record)
-		if err == nil {
-			return h.Serve(ctx, claim, running)
-		}
-		if !errors.Is(err, ErrTaken) {
-			return Record{}, errors.Join(err, running.Close(ctx))
+		record.Name = fmt.Sprint(stem, "-", n)
+		if claim, err := h.Claim(record); !errors.Is(err, ErrTaken) {
+			return claim, err
 		}
 	}
 }

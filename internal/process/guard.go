@@ -9,7 +9,10 @@ import (
 
 // guard starts a shell that kills a process group once its input closes, which the kernel sees to however this
 // process ends. It needs nothing of Linux, and unlike a death signal it also reaches grandchildren.
-func guard(group int) (killGroup func(), err error) {
+func guard(group int, leads bool) (killGroup func(), err error) {
+	if !leads { // the group is this process's own
+		return func() {}, nil
+	}
 	shell := exec.Command("/bin/sh", "-c", `read -r _; kill -s KILL -- "-$1"`, "sawhorse-guard", strconv.Itoa(group))
 	shell.Env = []string{}
 	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

@@ -43,7 +43,7 @@ func Start(spec Spec) (*Process, error) {
 	}
 	defer func() { _ = log.Close() }()
 
-	p := &Process{spec: spec, cmd: exec.Command(spec.Path, spec.Args...), done: make(chan struct{})}
+	p := &Process{spec: spec, cmd: exec.Command(spec.Path, spec.Args...)}
 	if info, err := log.Stat(); err == nil {
 		p.logStart = info.Size()
 	}
@@ -51,11 +51,15 @@ func Start(spec Spec) (*Process, error) {
 	p.cmd.Dir = spec.Dir
 	p.cmd.Stdout, p.cmd.Stderr = log, log
 	p.cmd.SysProcAttr = childAttributes()
+	return p.start()
+}
 
+func (p *Process) start() (*Process, error) {
+	p.done = make(chan struct{})
 	started := make(chan error)
 	go p.run(started)
 	if err := <-started; err != nil {
-		return nil, fmt.Errorf("starting %s: %w", spec.Name, err)
+		return nil, fmt.Errorf("starting %s: %w", p.spec.Name, err)
 	}
 	return p, nil
 }
@@ -70,7 +74,7 @@ func (p *Process) run(started chan<- error) {
 		started <- err
 		return
 	}
-	killGroup, err := guard(p.PID())
+	killGroup, err := guard(p.PID(), p.cmd.SysProcAttr.Setpgid)
 	if err != nil {
 		_ = p.cmd.Process.Kill()
 		_ = p.cmd.Wait()

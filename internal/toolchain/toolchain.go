@@ -46,12 +46,14 @@ func CacheDir() (string, error) {
 
 // installation is what `go env` says of the go command on the PATH.
 type installation struct {
-	GOROOT, GOVERSION, GOFLAGS, GOHOSTOS, GOHOSTARCH string
+	GOROOT, GOVERSION, GOTOOLCHAIN, GOFLAGS, GOHOSTOS, GOHOSTARCH string
 }
+
+func (i installation) tooOld() bool { return version.Compare(i.GOVERSION, oldest) < 0 }
 
 // Find returns the patched copy of the go command on the PATH, and makes it on first use.
 func Find(ctx context.Context) (Toolchain, error) {
-	installed, err := inspect(ctx)
+	installed, err := choose(ctx)
 	if err != nil {
 		return Toolchain{}, err
 	}
@@ -76,10 +78,28 @@ func Find(ctx context.Context) (Toolchain, error) {
 	return Toolchain{root: root, flags: flags}, nil
 }
 
-func inspect(ctx context.Context) (installation, error) {
+// choose prefers the tested release, as the Makefile does, if the user leaves the choice to Go and Go can fetch it.
+// Go's images set GOTOOLCHAIN=local, so that stands only for a release that is new enough.
+func choose(ctx context.Context) (installation, error) {
+	installed, err := inspect(ctx)
+	if err != nil {
+		return installation{}, err
+	}
+	if installed.GOTOOLCHAIN == "auto" && installed.GOVERSION != Tested || installed.GOTOOLCHAIN == "local" && installed.tooOld() {
+		if tested, err := inspect(ctx, "GOTOOLCHAIN="+Tested); err == nil {
+			installed = tested
+		}
+	}
+	if installed.tooOld() {
+		return installation{}, fmt.Errorf("%s is too old: Karpenter needs %s or later; %s", installed.GOVERSION, oldest, remedy)
+	}
+	return installed, nil
+}
+
+func inspect(ctx context.Context, settings ...string) (installation, error) {
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, "go", "env", "-json", "GOROOT", "GOVERSION", "GOFLAGS", "GOHOSTOS", "GOHOSTARCH")
-	cmd.Stderr = &stderr
+	cmd := exec.CommandContext(ctx, "go", "env", "-json", "GOROOT", "GOVERSION", "GOTOOLCHAIN", "GOFLAGS", "GOHOSTOS", "GOHOSTARCH")
+	cmd.Env, cmd.Stderr = append(cmd.Environ(), settings...), &stderr
 	out, err := cmd.Output()
 	if err != nil {
 		return installation{}, fmt.Errorf("cannot run the go command: %w %s\nInstall Go from https://go.dev/dl/ and %s",
@@ -90,9 +110,6 @@ func inspect(ctx context.Context) (installation, error) {
 		return installation{}, fmt.Errorf("reading the output of go env: %w", err)
 	}
 	installed.GOVERSION, _, _ = strings.Cut(installed.GOVERSION, " ")
-	if version.Compare(installed.GOVERSION, oldest) < 0 {
-		return installation{}, fmt.Errorf("%s is too old: Karpenter needs %s or later; %s", installed.GOVERSION, oldest, remedy)
-	}
 	return installed, nil
 }
 
@@ -103,14 +120,14 @@ func (t Toolchain) ID() string { return filepath.Base(t.root) }
 func (t Toolchain) Root() string { return t.root }
 
 // Env is the settings under which any go command is this toolchain. Append it to os.Environ().
-func (t Toolchain) Env() []string {
+func (t Toolchain) Env() []string { return append(t.env(t.flags), "GOWORK=off", "CGO_ENABLED=0") }
+
+func (t Toolchain) env(flags string) []string {
 	return []string{
 		"GOROOT=" + t.root,
 		"PATH=" + filepath.Join(t.root, "bin") + string(filepath.ListSeparator) + os.Getenv("PATH"),
 		"GOTOOLCHAIN=local",
-		"GOFLAGS=" + t.flags,
-		"GOWORK=off",
-		"CGO_ENABLED=0",
+		"GOFLAGS=" + flags,
 	}
 }
 

@@ -45,6 +45,23 @@ func TestTooOld(t *testing.T) {
 	expectRefusal(t, "go1.26.9 is too old")
 }
 
+func TestTheTestedReleaseIsFetchedUnlessTheUserHasChosen(t *testing.T) {
+	for _, c := range []struct{ installed, setting, want string }{
+		{"go1.99.0", "auto", Tested},
+		{"go1.26.9", "local", Tested},
+		{"go1.99.0", "local", "go1.99.0"},
+		{"go1.99.0", "go1.99.0", "go1.99.0"},
+	} {
+		bin := t.TempDir()
+		write(t, filepath.Join(bin, "go"), `#!/bin/sh
+case $GOTOOLCHAIN in go*) release=$GOTOOLCHAIN ;; *) release=`+c.installed+` ;; esac
+printf '{"GOVERSION": "%s", "GOTOOLCHAIN": "%s"}' $release $GOTOOLCHAIN`)
+		t.Setenv("PATH", bin)
+		t.Setenv("GOTOOLCHAIN", c.setting)
+		NewWithT(t).Expect(choose(t.Context())).To(HaveField("GOVERSION", c.want), "%+v", c)
+	}
+}
+
 func TestARuntimeThatTheClockDoesNotFit(t *testing.T) {
 	for name, text := range map[string]string{"line gone": "", "line twice": edits[0].old + edits[0].old} {
 		t.Run(name, func(t *testing.T) {

@@ -24,6 +24,8 @@ import (
 // Options configure a cluster.
 type Options struct {
 	Binaries build.Binaries
+	// Provider is set if the controller among them is another provider's.
+	Provider *Provider
 	// Dir is where the logs go. Nothing secret does.
 	Dir string
 	// RealTime runs without the skipping clock.
@@ -38,7 +40,7 @@ type Options struct {
 	NoOpenAPI bool
 }
 
-// Cluster is a running cluster. Its time passes at the real rate, except during Run and Skip.
+// Cluster is a running cluster. Its time passes at the real rate, except during Run and Skip, or as its Clock is told.
 type Cluster struct {
 	opts Options
 	// private holds the credentials, etcd's data and etcd's sockets.
@@ -88,6 +90,9 @@ func Start(ctx context.Context, opts Options) (_ *Cluster, err error) {
 // Kubeconfig is the path of an administrator's kubeconfig.
 func (c *Cluster) Kubeconfig() string { return c.private.Path(kubeconfigFile) }
 
+// TempDir is a private directory that is removed with the cluster.
+func (c *Cluster) TempDir() string { return c.private.Path() }
+
 // Config is that kubeconfig, loaded, and without a rate limit.
 func (c *Cluster) Config() *rest.Config { return rest.CopyConfig(c.config) }
 
@@ -127,6 +132,9 @@ func (c *Cluster) Skip(ctx context.Context, d time.Duration) error {
 
 // Broken yields an error, once, when a component dies.
 func (c *Cluster) Broken() <-chan error { return c.broken }
+
+// Lifetime ends when a component dies or the cluster is closed, and its cause says which.
+func (c *Cluster) Lifetime() context.Context { return c.alive }
 
 // SaveLogs has nothing to do, since every component logs straight to the cluster's directory.
 func (c *Cluster) SaveLogs(context.Context) error { return nil }

@@ -128,5 +128,6 @@ func (c *Cluster) cloud() process.Spec {
 	return c.component(cloudName, c.opts.Binaries.Cloud, append([]string{
 		"--kubeconfig=" + c.Kubeconfig(),
 		"--health-probe-bind-address=" + c.ports.cloudHealth.address(),
+		fmt.Sprint("--kubelets-only=", c.opts.Provider != nil),
 	}, c.opts.CloudArgs...)...)
 }

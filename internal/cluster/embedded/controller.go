@@ -41,6 +41,10 @@ func (c *Cluster) Start(ctx context.Context, settings provider.Settings) error {
 	spec := c.component(controllerName, c.opts.Binaries.Controller,
 		fmt.Sprint("--metrics-port=", c.ports.metrics.number),
 		fmt.Sprint("--health-probe-port=", c.ports.controllerHealth.number))
+	if c.opts.Provider != nil {
+		spec.Dir = c.opts.Binaries.ProviderDir
+		c.opts.Provider.configure(&spec, settings)
+	}
 	// The only controller needs no election, and its successor would have to wait out the lease.
 	spec.Env = append(append(spec.Env, "KUBECONFIG="+c.Kubeconfig(), "DISABLE_LEADER_ELECTION=true"), env...)
 	controller, err := c.spawn(spec, false)

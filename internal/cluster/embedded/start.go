@@ -61,6 +61,12 @@ func (c *Cluster) installCRDs() error {
 	if err != nil {
 		return err
 	}
+	if c.opts.Provider != nil {
+		// Of two with one name the later stands. Installing writes to them, and other clusters have the same.
+		for _, crd := range c.opts.Provider.CRDs {
+			crds = append(crds, crd.DeepCopy())
+		}
+	}
 	log.SetLogger(logr.Discard()) // unless one is set; with none, envtest's first line would print a stack trace
 	_, err = envtest.InstallCRDs(c.Config(), envtest.CRDInstallOptions{
 		Paths: []string{c.opts.Binaries.CRDs}, ErrorIfPathMissing: true, CRDs: crds, MaxTime: patience, PollInterval: pollEvery,

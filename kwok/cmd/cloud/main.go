@@ -29,6 +29,10 @@ func main() {
 	flags.DurationVar(&opts.BootTime, "boot-time", 4*time.Second, "time from a launch or reboot to a Ready node; a new node registers halfway")
 	flags.DurationVar(&opts.PodStartTime, "pod-start-time", 0, "time that a pod takes to start")
 	flags.BoolVar(&opts.LiftAllStartupTaints, "lift-startup-taints", false, "lift every startup taint, not only those under startup.sawhorse.test/")
+	flags.Func("lift-taint", "lift the startup taint with this `key` as soon as a Node has registered; may be repeated", func(key string) error {
+		opts.LiftTaints = append(opts.LiftTaints, key)
+		return nil
+	})
 	flags.BoolVar(&opts.KubeletsOnly, "kubelets-only", false, "play only kubelets and their faults, for another provider's Nodes")
 	_ = flags.Parse(os.Args[1:]) // exits on error
 

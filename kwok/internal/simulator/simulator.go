@@ -35,6 +35,7 @@ type Options struct {
 	LeaderElect            bool
 	BootTime, PodStartTime time.Duration
 	LiftAllStartupTaints   bool
+	LiftTaints             []string
 	KubeletsOnly           bool
 }
 
@@ -70,7 +71,9 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 			return fmt.Errorf("watching %T (are the fake cloud's CRDs installed?): %w", kind, err)
 		}
 	}
-	if err := errors.Join(kubelets.Register(ctx, mgr), placer.Register(mgr, candidates...), readyAfter(mgr, firstSteps)); err != nil {
+	if err := errors.Join(
+		kubelets.Register(ctx, mgr), placer.Register(mgr, candidates...), liftTaints(mgr, opts.LiftTaints), readyAfter(mgr, firstSteps),
+	); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)

@@ -1,0 +1,120 @@
+package build
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/karpenter-sawhorse/sawhorse/internal/toolchain"
+)
+
+// Provider is another provider's controller. It is built in its own module, with the versions that that requires.
+type Provider struct {
+	// Package is its main package, as go build takes it.
+	Package string
+	// Dir is a directory of the module. Module names a published one instead, as path@version.
+	Dir, Module string
+}
+
+// noVendor reads dependencies from the module cache, since a vendor directory may lack Karpenter's CRDs.
+const noVendor = "-mod=readonly"
+
+// goPackage is what go list says of a package.
+type goPackage struct {
+	ImportPath, Name string
+	DepOnly          bool
+	Module           *module
+}
+
+func (b *builder) provider(ctx context.Context, p Provider, built *Binaries) error {
+	home, err := b.homeOf(ctx, p)
+	if err != nil {
+		return err
+	}
+	what := fmt.Sprintf("the controller %s of %s", p.Package, cmp.Or(p.Module, home.Dir))
+	program, karpenter, err := b.inspectProvider(ctx, home.Dir, p.Package)
+	if err != nil {
+		return fmt.Errorf("cannot build %s: %w", what, err)
+	}
+
+	dir, unlock, err := b.workspace(ctx, programsDir, what, home.Dir, program.ImportPath)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	output := filepath.Join(dir, "controller")
+	if err := b.compile(ctx, toolchain.Build{
+		What: what, Dir: home.Dir, Output: output, Packages: []string{program.ImportPath}, Flags: []string{noVendor},
+	}); err != nil {
+		return err
+	}
+	if built.Controller, err = b.pin(output); err != nil {
+		return err
+	}
+
+	built.ProviderDir = program.Module.Dir
+	switch {
+	case karpenter.Main && home.Version != "":
+		built.Karpenter = Karpenter{Version: home.Version}
+	case karpenter.Main || karpenter.Replace != nil && karpenter.Replace.Version == "":
+		built.Karpenter, err = inspectKarpenter(ctx, karpenter.Dir)
+	default:
+		built.Karpenter = Karpenter{Version: cmp.Or(karpenter.Replace, karpenter).Version}
+	}
+	if err != nil {
+		return err
+	}
+	return b.takeFiles(karpenter.Dir, built)
+}
+
+// homeOf returns the module in which to build. It has a version only if it was downloaded.
+func (b *builder) homeOf(ctx context.Context, p Provider) (module, error) {
+	if p.Module != "" {
+		return b.module(ctx, b.pinned.Path(), "mod", "download", "-json", "--", p.Module)
+	}
+	dir, err := filepath.Abs(p.Dir)
+	if err == nil {
+		_, err = os.Stat(dir)
+	}
+	if err != nil {
+		return module{}, fmt.Errorf("the directory of the controller's module: %w", err)
+	}
+	return module{Dir: dir}, nil
+}
+
+// inspectProvider returns the one main package that pattern names, and the Karpenter that it imports.
+func (b *builder) inspectProvider(ctx context.Context, dir, pattern string) (program goPackage, karpenter *module, err error) {
+	var stderr bytes.Buffer
+	list := b.tools.Go(ctx, dir, "list", noVendor, "-deps", "-json=ImportPath,Name,DepOnly,Module", "--", pattern)
+	list.Stderr = &stderr
+	out, err := list.Output()
+	if err != nil {
+		return program, nil, fmt.Errorf("%w:\n%s", cmp.Or(context.Cause(ctx), err), strings.TrimSpace(stderr.String()))
+	}
+	var named []goPackage
+	for packages := json.NewDecoder(bytes.NewReader(out)); packages.More(); {
+		var p goPackage
+		if err := packages.Decode(&p); err != nil {
+			return program, nil, fmt.Errorf("reading the output of go list: %w", err)
+		}
+		if !p.DepOnly {
+			named = append(named, p)
+		}
+		if p.Module != nil && p.Module.Path == karpenterModule {
+			karpenter = p.Module
+		}
+	}
+	switch {
+	case len(named) != 1 || named[0].Name != "main" || named[0].Module == nil:
+		return program, nil, errors.New("it is not one main package; name the controller's, such as ./cmd/controller")
+	case karpenter == nil:
+		return program, nil, errors.New("it does not import " + karpenterModule + "; name the package whose main starts Karpenter's operator")
+	}
+	return named[0], karpenter, nil
+}
