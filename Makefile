@@ -17,6 +17,7 @@ WORKFLOWS := $(wildcard .github/workflows/*.y*ml)
 
 PACKAGES := ./...
 SHARDS := _shards/*
+UPSTREAM ?= v1.15.2
 
 # Each is VARIABLE:flag.
 CLUSTER_FLAGS := CLUSTER:cluster KARPENTER:karpenter KIND_NODE_IMAGE:kind-node-image PROVIDER:provider
@@ -33,7 +34,7 @@ flags = $(foreach pair,$(1),$(call flag,$(pair)))
 unexport BUGS RELEASE $(foreach pair,$(RUN_FLAGS),$(call variable,$(pair)))
 MAKEOVERRIDES :=
 
-.PHONY: help e2e list prepare merge build dist test mutants bench vet lint generate clean
+.PHONY: help e2e upstream list prepare merge build dist test mutants bench vet lint generate clean
 
 help: ## Print this help
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
@@ -44,6 +45,10 @@ help: ## Print this help
 
 e2e: build ## Run the suites against Karpenter
 	@SAWHORSE_MAKE=1 exec bin/sawhorse run $(call flags,$(RUN_FLAGS))
+
+upstream: build ## Run them against Karpenter's own KWOK provider (UPSTREAM=v1.15.2 or v1.5.5)
+	$(if $(wildcard examples/providers/karpenter-$(UPSTREAM).yaml),,$(error UPSTREAM must be v1.15.2 or v1.5.5))
+	@SAWHORSE_MAKE=1 exec bin/sawhorse run --provider=examples/providers/karpenter-$(UPSTREAM).yaml $(call flags,$(RUN_FLAGS))
 
 list: build ## Print the specs that make e2e would run
 	@bin/sawhorse list specs $(call flags,$(SELECTION_FLAGS))

@@ -2,14 +2,18 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"io"
+	"path/filepath"
 
+	"github.com/samber/lo"
 	"github.com/spf13/pflag"
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/build"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/embedded"
 	"github.com/karpenter-sawhorse/sawhorse/internal/playground"
+	"github.com/karpenter-sawhorse/sawhorse/internal/providerfile"
 	"github.com/karpenter-sawhorse/sawhorse/internal/runner"
 )
 
@@ -18,11 +22,52 @@ func (f *clusterFlags) addEmbeddedTo(flags *pflag.FlagSet) {
 	all := pflag.NewFlagSet("", pflag.ContinueOnError)
 	f.addTo(all, "")
 	flags.AddFlag(all.Lookup("karpenter"))
+	flags.AddFlag(all.Lookup("provider"))
 }
 
 // buildEmbedded compiles what the embedded cluster needs, and returns the options that follow from the flags.
 func (f *clusterFlags) buildEmbedded(ctx context.Context, wanted build.Options) (opts embedded.Options, err error) {
+	if f.provider != "" {
+		return f.buildProvider(ctx, wanted)
+	}
 	wanted.Karpenter = f.karpenter
+	opts.Binaries, err = build.Local(ctx, wanted)
+	return opts, err
+}
+
+// buildProvider is buildEmbedded for another provider's controller. What it can check, it checks before it compiles.
+func (f *clusterFlags) buildProvider(ctx context.Context, wanted build.Options) (opts embedded.Options, err error) {
+	controller := f.file.Controller
+	opts.Provider = &embedded.Provider{Args: controller.Args, Env: controller.Env}
+	if err := opts.Provider.Check(); err != nil {
+		return opts, fmt.Errorf("%s: %w", f.provider, err)
+	}
+	wanted.Provider = &build.Provider{Package: controller.Package, Dir: controller.Dir}
+	if controller.Module != "" {
+		if *wanted.Provider, err = build.Fetch(ctx, controller.Module, controller.Package); err != nil {
+			return opts, err
+		}
+	}
+	for _, path := range controller.CRDs {
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(wanted.Provider.Dir, path)
+		}
+		if err := opts.Provider.ReadCRDs(path); err != nil {
+			return opts, err
+		}
+	}
+	if f.file.NodeClass != (providerfile.Source{}) { // only specs need one
+		described, err := f.file.Resolve()
+		if err != nil {
+			return opts, err
+		}
+		if err := opts.Provider.CheckKind(described.Class.GroupVersionKind().GroupKind()); err != nil {
+			return opts, fmt.Errorf("%s: %w", f.provider, err)
+		}
+		for _, taint := range lo.FromPtr(described.Pool).Spec.Template.Spec.StartupTaints {
+			opts.CloudArgs = append(opts.CloudArgs, "--lift-taint="+taint.Key)
+		}
+	}
 	opts.Binaries, err = build.Local(ctx, wanted)
 	return opts, err
 }

@@ -42,7 +42,7 @@ func (f *clusterFlags) prepare(ctx context.Context, out io.Writer) error {
 		}
 		fmt.Fprintf(out, "The embedded cluster is ready to run Karpenter %s\n", backend.Karpenter)
 	}
-	if f.cluster == embeddedCluster {
+	if f.cluster == embeddedCluster || f.provider != "" {
 		return nil
 	}
 	backend, err := f.kind(ctx, 0, false, out)

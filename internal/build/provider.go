@@ -18,8 +18,21 @@ import (
 type Provider struct {
 	// Package is its main package, as go build takes it.
 	Package string
-	// Dir is a directory of the module. Module names a published one instead, as path@version.
-	Dir, Module string
+	// Dir is a directory of the module.
+	Dir string
+
+	// version is set if the module is a published one.
+	version string
+}
+
+// Fetch downloads a published module, given as path@version, and returns the controller in one of its packages.
+func Fetch(ctx context.Context, published, pkg string) (Provider, error) {
+	b, err := newBuilder(ctx, nil, thisMachine)
+	if err != nil {
+		return Provider{}, err
+	}
+	home, err := b.module(ctx, b.pinned.Path(), "mod", "download", "-json", "--", published)
+	return Provider{Package: pkg, Dir: home.Dir, version: home.Version}, errors.Join(err, b.pinned.Remove())
 }
 
 // noVendor reads dependencies from the module cache, since a vendor directory may lack Karpenter's CRDs.
@@ -33,24 +46,20 @@ type goPackage struct {
 }
 
 func (b *builder) provider(ctx context.Context, p Provider, built *Binaries) error {
-	home, err := b.homeOf(ctx, p)
-	if err != nil {
-		return err
-	}
-	what := fmt.Sprintf("the controller %s of %s", p.Package, cmp.Or(p.Module, home.Dir))
-	program, karpenter, err := b.inspectProvider(ctx, home.Dir, p.Package)
+	what := fmt.Sprintf("the controller %s of %s", p.Package, p.Dir)
+	program, karpenter, err := b.inspectProvider(ctx, p.Dir, p.Package)
 	if err != nil {
 		return fmt.Errorf("cannot build %s: %w", what, err)
 	}
 
-	dir, unlock, err := b.workspace(ctx, programsDir, what, home.Dir, program.ImportPath)
+	dir, unlock, err := b.workspace(ctx, programsDir, what, p.Dir, program.ImportPath)
 	if err != nil {
 		return err
 	}
 	defer unlock()
 	output := filepath.Join(dir, "controller")
 	if err := b.compile(ctx, toolchain.Build{
-		What: what, Dir: home.Dir, Output: output, Packages: []string{program.ImportPath}, Flags: []string{noVendor},
+		What: what, Dir: p.Dir, Output: output, Packages: []string{program.ImportPath}, Flags: []string{noVendor},
 	}); err != nil {
 		return err
 	}
@@ -60,8 +69,8 @@ func (b *builder) provider(ctx context.Context, p Provider, built *Binaries) err
 
 	built.ProviderDir = program.Module.Dir
 	switch {
-	case karpenter.Main && home.Version != "":
-		built.Karpenter = Karpenter{Version: home.Version}
+	case karpenter.Main && p.version != "":
+		built.Karpenter = Karpenter{Version: p.version}
 	case karpenter.Main || karpenter.Replace != nil && karpenter.Replace.Version == "":
 		built.Karpenter, err = inspectKarpenter(ctx, karpenter.Dir)
 	default:
@@ -73,23 +82,11 @@ func (b *builder) provider(ctx context.Context, p Provider, built *Binaries) err
 	return b.takeFiles(karpenter.Dir, built)
 }
 
-// homeOf returns the module in which to build. It has a version only if it was downloaded.
-func (b *builder) homeOf(ctx context.Context, p Provider) (module, error) {
-	if p.Module != "" {
-		return b.module(ctx, b.pinned.Path(), "mod", "download", "-json", "--", p.Module)
-	}
-	dir, err := filepath.Abs(p.Dir)
-	if err == nil {
-		_, err = os.Stat(dir)
-	}
-	if err != nil {
-		return module{}, fmt.Errorf("the directory of the controller's module: %w", err)
-	}
-	return module{Dir: dir}, nil
-}
-
 // inspectProvider returns the one main package that pattern names, and the Karpenter that it imports.
 func (b *builder) inspectProvider(ctx context.Context, dir, pattern string) (program goPackage, karpenter *module, err error) {
+	if _, err := os.Stat(dir); err != nil {
+		return program, nil, err
+	}
 	var stderr bytes.Buffer
 	list := b.tools.Go(ctx, dir, "list", noVendor, "-deps", "-json=ImportPath,Name,DepOnly,Module", "--", pattern)
 	list.Stderr = &stderr

@@ -29,12 +29,16 @@ func (b *Binaries) files() map[string]*string {
 	}
 }
 
-func shipped() (found Binaries, err error) {
+func shipped() (Binaries, error) {
 	launcher, err := os.Executable()
-	if err == nil {
-		launcher, err = filepath.EvalSymlinks(launcher)
-	}
 	if err != nil {
+		return Binaries{}, err
+	}
+	return shippedWith(launcher)
+}
+
+func shippedWith(launcher string) (found Binaries, err error) {
+	if launcher, err = filepath.EvalSymlinks(launcher); err != nil {
 		return Binaries{}, fmt.Errorf("finding this program's directory: %w", err)
 	}
 	for name, path := range found.files() {

@@ -68,7 +68,6 @@ func (k Controller) check(c *checker) {
 	c.refuse((k.Namespace == "") != (k.Deployment == ""), "controller", "give both its namespace and its deployment")
 	c.refuse(k.Package == "" && (k.Dir != "" || k.Module != "" || len(k.CRDs)+len(k.Args)+len(k.Env) > 0), "controller",
 		"dir, module, crds, args and env are for a controller that Sawhorse builds; give its package too")
-	c.refuse(k.Package != "" && len(k.CRDs) == 0, "controller", "give its crds too, as a list of files or directories")
 	c.refuse(k.Dir != "" && k.Module != "", "controller.module", "give either dir or module")
 	c.refuse(k.Module != "" && !strings.Contains(k.Module, "@"), "controller.module", "give its version too, as in %s@v1.8.0", k.Module)
 }

@@ -25,7 +25,7 @@ type Provider struct {
 var ourFlags = []string{"feature-gates", "kubeconfig", "metrics-port", "health-probe-port", "disable-leader-election"}
 
 // Check refuses settings that would undo the cluster's own.
-func (p Provider) Check() error {
+func (p *Provider) Check() error {
 	for _, flag := range ourFlags {
 		variable := strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 		if _, inEnv := p.Env[variable]; inEnv || p.hasFlag(flag) {
@@ -39,7 +39,7 @@ func (p Provider) Check() error {
 	return nil
 }
 
-func (p Provider) hasFlag(name string) bool {
+func (p *Provider) hasFlag(name string) bool {
 	return slices.ContainsFunc(p.Args, func(arg string) bool {
 		given, _, _ := strings.Cut(arg, "=")
 		return given == "-"+name || given == "--"+name
@@ -47,7 +47,7 @@ func (p Provider) hasFlag(name string) bool {
 }
 
 // configure adds the provider's settings to a controller that is yet to get a spec's, which must win over them.
-func (p Provider) configure(controller *process.Spec, settings provider.Settings) {
+func (p *Provider) configure(controller *process.Spec, settings provider.Settings) {
 	for _, name := range slices.Sorted(maps.Keys(p.Env)) {
 		controller.Env = append(controller.Env, name+"="+p.Env[name])
 	}

@@ -57,15 +57,9 @@ func (c *Cluster) launch(ctx context.Context, spec process.Spec, ready func(cont
 }
 
 func (c *Cluster) installCRDs() error {
-	crds, err := kwok.CRDs()
+	crds, err := c.opts.Provider.withOurCRDs()
 	if err != nil {
 		return err
-	}
-	if c.opts.Provider != nil {
-		// Of two with one name the later stands. Installing writes to them, and other clusters have the same.
-		for _, crd := range c.opts.Provider.CRDs {
-			crds = append(crds, crd.DeepCopy())
-		}
 	}
 	log.SetLogger(logr.Discard()) // unless one is set; with none, envtest's first line would print a stack trace
 	_, err = envtest.InstallCRDs(c.Config(), envtest.CRDInstallOptions{
