@@ -3,6 +3,7 @@ package framework
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/gomega"
@@ -19,10 +20,14 @@ import (
 type Injection struct {
 	sandbox *Sandbox
 	fault   *fault.Fault
+	// patched is set if there is no Fault object.
+	patched *patchedFault
 }
 
 // Inject makes a fault, confined to the sandbox and, if any are given, to those machines.
 // It returns once the fault is in force. Onset says when it first hit something.
+//
+// A condition that is not among the provider's Faults is patched onto the Nodes. If it is then overwritten, the spec is skipped.
 func (s *Sandbox) Inject(ctx context.Context, spec fault.Spec, machines ...history.Machine) *Injection {
 	ginkgo.GinkgoHelper()
 	s.uses(provider.Injects(spec.Type))
@@ -35,9 +40,16 @@ func (s *Sandbox) Inject(ctx context.Context, spec fault.Spec, machines ...histo
 	if f.Spec.Seed == 0 && f.Spec.Percent != 0 {
 		f.Spec.Seed = int64(s.random.Int32())
 	}
-	s.Create(ctx, f)
+	if condition := &f.Spec.Condition; condition.Reason == "" {
+		condition.Reason = s.Provider.RepairPolicy(condition.Type, condition.Status).Reason
+	}
 
 	injection := &Injection{sandbox: s, fault: f}
+	if slices.Contains(s.Provider.Faults, spec.Type) {
+		s.Create(ctx, f)
+	} else {
+		injection.patched = s.patchFault(ctx, f, machines)
+	}
 	s.Await(ctx, func() history.Moment {
 		return injection.changes().First(injection.what("was in force"), func(f *fault.Fault) bool { return f.Status.Phase != "" })
 	}, s.Timeouts.Provision)
@@ -73,6 +85,9 @@ func (i *Injection) Onset() history.Moment {
 // Lift deletes the fault, and returns once it is undone.
 func (i *Injection) Lift(ctx context.Context) history.Moment {
 	ginkgo.GinkgoHelper()
+	if i.patched != nil {
+		return i.patched.lift(ctx)
+	}
 	asked := i.sandbox.Delete(ctx, i.fault)
 	lifted := i.sandbox.Await(ctx, func() history.Moment { return i.changes().Gone(i.what("was lifted")) }, i.sandbox.Timeouts.Provision)
 	lifted.Earliest = asked.Earliest

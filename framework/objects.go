@@ -33,6 +33,11 @@ func (s *Sandbox) TryCreate(ctx context.Context, object client.Object) error {
 	if err != nil {
 		return err
 	}
+	if s.env.Shared {
+		if err := s.checkConfined(object); err != nil {
+			return err
+		}
+	}
 	if namespaced {
 		object.SetNamespace(s.Name)
 	}

@@ -93,10 +93,12 @@ func (s *Sandbox) open(ctx context.Context) {
 		s.log, err = s.env.FollowLog(ctx)
 		gomega.Expect(err).NotTo(gomega.HaveOccurred(), "opening the controller's log")
 	}
-	s.recorder, err = recorder.Start(ctx, cluster, recorder.Scope{Namespace: s.Name, Labels: client.MatchingLabels{SandboxLabel: s.Name}}, s.History)
+	scope := recorder.Scope{Namespace: s.Name, Labels: client.MatchingLabels{SandboxLabel: s.Name}}
+	s.recorder, err = recorder.Start(ctx, cluster, scope, lo.Ternary[recorder.Sink](s.env.Shared, discreet{s}, s.History))
 	gomega.Expect(err).NotTo(gomega.HaveOccurred())
 
-	s.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Name}})
+	security := map[string]string{"pod-security.kubernetes.io/enforce": lo.Ternary(s.spec.Privileged, "privileged", "restricted")}
+	s.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Name, Labels: security}})
 	// Pods are refused until this exists, and Kubernetes may be slower to make it than the spec is to make a pod.
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: s.Name, Name: "default"}}
 	gomega.Expect(client.IgnoreAlreadyExists(cluster.Create(ctx, account))).To(gomega.Succeed())

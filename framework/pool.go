@@ -17,7 +17,12 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	"github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
+	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/internal/requirement"
 )
+
+// disruptionAnnotations are for the spec to set, like all else that decides whether a node goes.
+var disruptionAnnotations = []string{karpv1.DoNotDisruptAnnotationKey, karpv1.DoNotRepairAnnotationKey}
 
 // Pool is one of the sandbox's NodePools.
 type Pool struct {
@@ -43,8 +48,8 @@ func (s *Sandbox) NewNodeClass(ctx context.Context, edits ...func(*unstructured.
 	// The original may be a live object, whose identity, finalizers and status must stay behind.
 	class := &unstructured.Unstructured{Object: lo.OmitByKeys(original.DeepCopy().Object, []string{"metadata", "status"})}
 	class.SetName(s.NewName("class"))
-	class.SetLabels(original.GetLabels())
-	class.SetAnnotations(original.GetAnnotations())
+	class.SetLabels(unmanaged(original.GetLabels()))
+	class.SetAnnotations(unmanaged(original.GetAnnotations()))
 	for _, edit := range edits {
 		edit(class)
 	}
@@ -72,10 +77,15 @@ func (s *Sandbox) UnreadyNodePool(ctx context.Context, options ...nodepool.Optio
 func (s *Sandbox) DraftNodePool(ctx context.Context, options ...nodepool.Option) *karpv1.NodePool {
 	ginkgo.GinkgoHelper()
 	pool := &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: s.NewName("pool")}}
+	capacityType := nodepool.CapacityTypes(karpv1.CapacityTypeOnDemand)
+	// Where the provider allows only spot, that will do for a spec that does not go by the prices of sizes.
+	if !requirement.Of(s.Provider.NodePool).Allows(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeOnDemand) && !slices.Contains(s.spec.Needs, provider.NamedSizes) {
+		capacityType = nodepool.AllowAny(karpv1.CapacityTypeLabelKey)
+	}
 	s.shape(pool, slices.Concat([]nodepool.Option{
 		nodepool.Class(s.NodeClass(ctx)),
 		nodepool.Sizes(lo.Compact([]string{s.Provider.Sizes.Small})...),
-		nodepool.CapacityTypes(karpv1.CapacityTypeOnDemand),
+		capacityType,
 		nodepool.Allow(corev1.LabelOSStable, string(corev1.Linux)),
 		nodepool.Budget("100%"),
 	}, options))
@@ -84,12 +94,14 @@ func (s *Sandbox) DraftNodePool(ctx context.Context, options ...nodepool.Option)
 
 // shape applies the options, and then restores whatever the provider and the sandbox need in a template.
 func (s *Sandbox) shape(pool *karpv1.NodePool, options []nodepool.Option) {
+	ginkgo.GinkgoHelper()
 	for _, option := range options {
 		option(pool)
 	}
+	s.skipUnlessAllowed(requirement.Of(pool))
 	ours, theirs := &pool.Spec.Template, lo.FromPtr(s.Provider.NodePool.DeepCopy()).Spec.Template
 	ours.Labels = lo.Assign(theirs.Labels, ours.Labels, s.labels())
-	ours.Annotations = lo.Assign(theirs.Annotations, ours.Annotations)
+	ours.Annotations = lo.Assign(lo.OmitByKeys(theirs.Annotations, disruptionAnnotations), ours.Annotations)
 	ours.Spec.Requirements = including(ours.Spec.Requirements, theirs.Spec.Requirements...)
 	ours.Spec.StartupTaints = including(ours.Spec.StartupTaints, theirs.Spec.StartupTaints...)
 	ours.Spec.Taints = including(ours.Spec.Taints, s.taints()...)

@@ -36,8 +36,12 @@ type Environment struct {
 	Dir string
 	// KeepFailed leaves the objects of a failed spec as they are.
 	KeepFailed bool
-	// Disposable says that the cluster is thrown away after an interruption, so that clean-up can be spared.
+	// Disposable says that the cluster is thrown away or swept after an interruption, so that clean-up can be spared.
 	Disposable bool
+	// Shared says that the cluster holds other people's objects.
+	Shared bool
+	// Abort, if set, fails the spec when it ends, with its cause. Clean-up follows as usual.
+	Abort context.Context
 }
 
 // It adds the spec to Ginkgo's tree.
@@ -53,7 +57,7 @@ func (s Spec) It(env Environment) {
 		ginkgo.DeferCleanup(sim.close)
 
 		sim.open(ctx)
-		s.Body(ctx, sim)
+		sim.runBody(ctx)
 		gomega.Expect(sim.bug.made).To(gomega.Equal(s.KnownBug != nil), "a spec with a KnownBug must call ExpectFixed")
 		gomega.Expect(sim.History.NodeClaims().Most(history.Staying)).To(gomega.BeNumerically("<=", s.MaxNodes),
 			"more NodeClaims existed at once than the spec's MaxNodes")

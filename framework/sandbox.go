@@ -55,6 +55,7 @@ type Sandbox struct {
 	controllerDown bool
 	callLogError   error
 	bug            bugCheck
+	patches        patches
 }
 
 // NewName returns a name that is unique in the cluster, and begins with the sandbox's.

@@ -41,6 +41,8 @@ type Spec struct {
 	Takes time.Duration
 	// Disruptive marks a spec that stalls or restarts the controller for the whole cluster.
 	Disruptive bool
+	// Privileged frees its pods from the restricted pod security standard.
+	Privileged bool
 
 	// Breaks names the invariants that the spec breaks on purpose, each with the reason.
 	Breaks map[string]string

@@ -62,7 +62,12 @@ func (s *Sandbox) Pod(ctx context.Context, pool *Pool, options ...workload.Optio
 
 // PodTemplate returns pods that are confined like those of Deploy, for other kinds of object. They are named after the role.
 func (s *Sandbox) PodTemplate(role string, pool *Pool, options ...workload.Option) workload.Template {
+	ginkgo.GinkgoHelper()
 	t := workload.New(s.numbered(role), options...)
+	s.skipUnlessAllowed(placements(t.Pod.Spec)...)
+	if s.Provider.WorkloadImage != "" {
+		workload.Image(s.Provider.WorkloadImage)(&t)
+	}
 	workload.Select(SandboxLabel, s.Name)(&t)
 	if pool != nil {
 		workload.Select(karpv1.NodePoolLabelKey, pool.Name)(&t)

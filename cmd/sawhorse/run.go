@@ -143,10 +143,20 @@ func (f *runFlags) runSpecs(ctx context.Context, hurry <-chan struct{}, opts run
 		}
 		return f.embedded(ctx, opts.RealTime, f.keep, opts.Out)
 	}
-	return withArtifacts(f.artifacts, opts.Out, func(dir *artifacts.Dir) (report.Report, error) {
-		opts.Artifacts = dir
-		return runner.Run(ctx, opts), nil
-	})
+	run := func(opts runner.Options) error {
+		return withArtifacts(f.artifacts, opts.Out, func(dir *artifacts.Dir) (report.Report, error) {
+			opts.Artifacts = dir
+			return runner.Run(ctx, opts), nil
+		})
+	}
+	if f.provider == "" {
+		return run(opts)
+	}
+	described, err := f.file.Resolve()
+	if err != nil {
+		return err
+	}
+	return runForeign(described, embeddedRules(described), opts, run)
 }
 
 // options checks every flag, and touches nothing.

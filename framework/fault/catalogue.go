@@ -60,3 +60,13 @@ func (t Type) Layer() Layer {
 	}
 	return ""
 }
+
+// Types returns the types of fault that act in the layer.
+func (l Layer) Types() (types []Type) {
+	for _, info := range catalogue {
+		if info.Layer == l {
+			types = append(types, info.Type)
+		}
+	}
+	return types
+}

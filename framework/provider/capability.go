@@ -3,6 +3,7 @@ package provider
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -43,7 +44,14 @@ const (
 	// RepairsOwnCondition is a replacement policy for a condition that no kubelet sets, and Reboots a reboot policy.
 	RepairsOwnCondition Capability = "repairs-own-condition"
 	Reboots             Capability = "reboots"
+	// BoundsRepairDrain is such a replacement policy with a DrainBound of 30 seconds or more, and BoundsRebootDrain such a
+	// reboot policy with any.
+	BoundsRepairDrain Capability = "bounds-repair-drain"
+	BoundsRebootDrain Capability = "bounds-reboot-drain"
 )
+
+// patchable are the faults that a sandbox can try on any cloud, by writing a Node's status.
+var patchable = []fault.Type{fault.NodeCondition, fault.NotReady, fault.DiskPressure, fault.MemoryPressure}
 
 // Injects is the capability to inject a type of fault.
 func Injects(t fault.Type) Capability { return Capability("injects:" + t) }
@@ -55,8 +63,8 @@ func Repairs(condition corev1.NodeConditionType, status corev1.ConditionStatus) 
 
 // Lacks returns those of needs that the provider cannot meet.
 func (p Provider) Lacks(needs ...Capability) []Capability {
-	_, ownCondition := p.OwnRepair(false)
-	_, reboots := p.OwnRepair(true)
+	repair, ownCondition := p.OwnRepair(false)
+	reboot, reboots := p.OwnRepair(true)
 	has := map[Capability]bool{
 		FindsInstances:      p.Instances != nil,
 		LogsCalls:           p.Calls != nil,
@@ -76,11 +84,13 @@ func (p Provider) Lacks(needs ...Capability) []Capability {
 		BreaksNodeClass:     p.Details.BreakNodeClass != nil,
 		RepairsOwnCondition: ownCondition,
 		Reboots:             reboots,
+		BoundsRepairDrain:   repair.DrainBound != nil && *repair.DrainBound >= 30*time.Second,
+		BoundsRebootDrain:   reboot.DrainBound != nil,
 	}
 	for _, declared := range p.Supports {
 		has[declared] = true
 	}
-	for _, t := range p.Faults {
+	for _, t := range slices.Concat(patchable, p.Faults) {
 		has[Injects(t)] = true
 	}
 	for _, policy := range p.Repairs {

@@ -29,10 +29,10 @@ type Provider struct {
 	Supports []Capability
 	// Details are the names that specs need to use those features.
 	Details Details
-	// Workload is what the specs' pods run.
-	Workload Workload
+	// WorkloadImage replaces the image of the specs' pods. See workload.Image.
+	WorkloadImage string
 
-	// Faults are the types of Fault object that the cluster acts on.
+	// Faults are the types of Fault object that the cluster acts on. Conditions of Nodes need none.
 	Faults []fault.Type
 	// Instances, Calls and Controller may be nil.
 	Instances  InstanceFinder
@@ -44,13 +44,6 @@ type Provider struct {
 
 // Source yields a manifest.
 type Source func() (*unstructured.Unstructured, error)
-
-// Workload is a container that runs as any user, does nothing, and ends on SIGTERM.
-type Workload struct {
-	// Image is a pinned release of pause by default. Command replaces its entry point.
-	Image   string
-	Command []string
-}
 
 // Sizes names a few instance types, since no Kubernetes API lists them. Each costs more than the one before.
 type Sizes struct {

@@ -6,6 +6,7 @@ package workload
 
 import (
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -22,6 +23,7 @@ const (
 	Finalizer = "sawhorse.test/hold"
 
 	image              = "registry.k8s.io/pause:3.10"
+	idle               = "trap 'exit 0' TERM; sleep 2147483647 & wait"
 	shutdownAnnotation = "sawhorse.test/shutdown-seconds"
 	runAnnotation      = "sawhorse.test/run-seconds"
 )
@@ -68,6 +70,23 @@ func Container(name, cpu string) corev1.Container {
 			AllowPrivilegeEscalation: new(false),
 			Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 		},
+	}
+}
+
+// Image replaces the image of the containers that Container made, so it must come after any option that adds one.
+// An image with "pause" in its name is taken for a copy of Kubernetes' own. Any other needs a shell, as busybox has.
+func Image(name string) Option {
+	return func(t *Template) {
+		for _, containers := range [][]corev1.Container{t.Pod.Spec.InitContainers, t.Pod.Spec.Containers} {
+			for i := range containers {
+				if c := &containers[i]; c.Image == image {
+					c.Image = name
+					if !strings.Contains(name, "pause") { // of which the only other use is to end at once
+						c.Command = []string{"sh", "-c", lo.Ternary(c.Command == nil, idle, "true")}
+					}
+				}
+			}
+		}
 	}
 }
 

@@ -41,4 +41,18 @@ type Job struct {
 	Nodes int `json:"nodes,omitempty"`
 	// KeepFailed leaves the objects of a failed spec as they are.
 	KeepFailed bool `json:"keepFailed"`
+	// Foreign is nil on the fake cloud.
+	Foreign *Foreign `json:"foreign,omitempty"`
+}
+
+// Foreign is somebody else's provider.
+type Foreign struct {
+	// Description is a file that holds a providerfile.Resolved. It may be secret, so it is not among the artifacts.
+	Description string `json:"description"`
+	Karpenter   string `json:"karpenter"`
+	// KubeletFaults says that the cluster acts on Faults of that layer.
+	KubeletFaults bool `json:"kubeletFaults,omitempty"`
+	// Context is set on an existing cluster. So is Deployment, as namespace/name, if the controller's log can be read.
+	Context    string `json:"context,omitempty"`
+	Deployment string `json:"deployment,omitempty"`
 }

@@ -34,13 +34,13 @@ type File struct {
 	RebootCondition Condition `json:"rebootCondition,omitzero"`
 	Repairs         []Repair  `json:"repairs,omitempty"`
 
-	Timeouts     Timeouts              `json:"timeouts,omitzero"`
-	Sizes        Sizes                 `json:"sizes,omitzero"`
-	Zones        []string              `json:"zones,omitempty"`
-	Capabilities []provider.Capability `json:"capabilities,omitempty"`
-	Details      Details               `json:"details,omitzero"`
-	Workload     Workload              `json:"workload,omitzero"`
-	Controller   Controller            `json:"controller,omitzero"`
+	Timeouts      Timeouts              `json:"timeouts,omitzero"`
+	Sizes         Sizes                 `json:"sizes,omitzero"`
+	Zones         []string              `json:"zones,omitempty"`
+	Capabilities  []provider.Capability `json:"capabilities,omitempty"`
+	Details       Details               `json:"details,omitzero"`
+	WorkloadImage string                `json:"workloadImage,omitempty"`
+	Controller    Controller            `json:"controller,omitzero"`
 
 	// document is the file before its variables were filled in.
 	document manifest.Document
@@ -77,12 +77,6 @@ type Details struct {
 type Label struct {
 	Key   string `json:"key"`
 	Value string `json:"value"`
-}
-
-// Workload is provider.Workload.
-type Workload struct {
-	Image   string   `json:"image,omitempty"`
-	Command []string `json:"command,omitempty"`
 }
 
 // Controller says where Karpenter runs on an existing cluster, or how to run it on the embedded one.

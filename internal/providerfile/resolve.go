@@ -59,15 +59,15 @@ func (f File) templates(source Source, key string) (manifest.Templates, error) {
 func (r Resolved) Provider() provider.Provider {
 	t, d := r.Timeouts, r.Details
 	p := provider.Provider{
-		Name:      cmp.Or(r.Name, "of "+r.Class.GetKind()),
-		NodeClass: func() (*unstructured.Unstructured, error) { return r.Class.DeepCopy(), nil },
-		NodePool:  r.Pool,
-		Sizes:     provider.Sizes(r.Sizes),
-		Zones:     r.Zones,
-		Repairs:   r.Policies(),
-		Timeouts:  provider.Timeouts{Provision: t.Provision.Duration, Terminate: t.Terminate.Duration, React: t.React.Duration, CleanUp: t.CleanUp.Duration},
-		Supports:  r.Capabilities,
-		Workload:  provider.Workload(r.Workload),
+		Name:          cmp.Or(r.Name, "of "+r.Class.GetKind()),
+		NodeClass:     func() (*unstructured.Unstructured, error) { return r.Class.DeepCopy(), nil },
+		NodePool:      r.Pool,
+		Sizes:         provider.Sizes(r.Sizes),
+		Zones:         r.Zones,
+		Repairs:       r.Policies(),
+		Timeouts:      provider.Timeouts{Provision: t.Provision.Duration, Terminate: t.Terminate.Duration, React: t.React.Duration, CleanUp: t.CleanUp.Duration},
+		Supports:      r.Capabilities,
+		WorkloadImage: r.WorkloadImage,
 		Details: provider.Details{
 			ExtendedResource: d.ExtendedResource, Label: provider.Label(d.Label), ZoneAlias: d.ZoneAlias, ZoneAliases: d.ZoneAliases,
 			CSIDriver: d.CSIDriver, VolumeLimit: d.VolumeLimit,

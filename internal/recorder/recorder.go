@@ -22,7 +22,6 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
-	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 )
 
 // Scope says what to record. Nodes and VolumeAttachments are always recorded in full. The zero value records everything.
@@ -31,6 +30,11 @@ type Scope struct {
 	Namespace string
 	// Labels limit NodePools, NodeClaims and Faults.
 	Labels client.MatchingLabels
+}
+
+// Sink takes the changes, as a history.History does.
+type Sink interface {
+	Add(at time.Time, object client.Object, gone bool) error
 }
 
 // Recorder is a set of running watches.
@@ -48,7 +52,7 @@ type source struct {
 }
 
 // Start records what exists, except old events, and from then on every change until Stop.
-func Start(ctx context.Context, cluster client.WithWatch, scope Scope, into *history.History) (*Recorder, error) {
+func Start(ctx context.Context, cluster client.WithWatch, scope Scope, into Sink) (*Recorder, error) {
 	everywhere, namespace := client.InNamespace(""), client.InNamespace(scope.Namespace)
 	sources := []source{
 		{&karpv1.NodePoolList{}, scope.Labels},
@@ -89,7 +93,7 @@ func (r *Recorder) Stop() error {
 }
 
 // recordExisting returns the resource version from which to watch.
-func (s source) recordExisting(ctx context.Context, cluster client.Client, into *history.History) (string, error) {
+func (s source) recordExisting(ctx context.Context, cluster client.Client, into Sink) (string, error) {
 	if _, isEvents := s.list.(*corev1.EventList); isEvents {
 		err := cluster.List(ctx, s.list, s.filter, client.Limit(1))
 		return s.list.GetResourceVersion(), err
@@ -103,7 +107,7 @@ func (s source) recordExisting(ctx context.Context, cluster client.Client, into 
 }
 
 // follow uses a retrying watch and not an informer, which would hide a gap by listing again.
-func (r *Recorder) follow(ctx context.Context, cluster client.WithWatch, s source, version string, into *history.History) error {
+func (r *Recorder) follow(ctx context.Context, cluster client.WithWatch, s source, version string, into Sink) error {
 	watcher, err := watchtools.NewRetryWatcherWithContext(ctx, version, &cache.ListWatch{
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			return cluster.Watch(ctx, s.list, s.filter, &client.ListOptions{Raw: &options})
@@ -124,7 +128,7 @@ func (r *Recorder) follow(ctx context.Context, cluster client.WithWatch, s sourc
 	return nil
 }
 
-func record(into *history.History, event watch.Event) error {
+func record(into Sink, event watch.Event) error {
 	object, ok := event.Object.(client.Object)
 	if !ok {
 		return apierrors.FromObject(event.Object)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -80,7 +81,7 @@ func (l *lane) startWorker(ctx context.Context, t turn, dir string) (*process.Pr
 	text, err := json.MarshalIndent(job.Job{
 		Key: t.spec.Key(), Run: l.id, Seed: t.workerSeed(), Dir: dir,
 		Kubeconfig: l.cluster.Kubeconfig(), Control: l.control.Path(), ControllerLog: l.cluster.ControllerLog(),
-		RealTime: l.RealTime, Settings: t.settings, Nodes: l.Setup.Nodes, KeepFailed: l.Keep != nil,
+		RealTime: l.RealTime, Settings: t.settings, Nodes: l.Setup.Nodes, KeepFailed: l.Keep != nil, Foreign: l.backend.Foreign,
 	}, "", "  ")
 	if err != nil {
 		return nil, err
@@ -89,7 +90,10 @@ func (l *lane) startWorker(ctx context.Context, t turn, dir string) (*process.Pr
 	if err := os.WriteFile(file, text, 0o644); err != nil {
 		return nil, err
 	}
-	spec := process.Spec{Name: "the worker", Path: l.backend.Worker, Args: []string{file}, Dir: dir, Log: filepath.Join(dir, job.SpecLog)}
+	spec := process.Spec{
+		Name: "the worker", Path: l.backend.Worker, Args: slices.Concat(l.backend.WorkerArgs, []string{file}), Env: l.backend.WorkerEnv,
+		Dir: dir, Log: filepath.Join(dir, job.SpecLog),
+	}
 	if onClock, ok := l.cluster.(clocked); ok {
 		return onClock.Run(ctx, spec)
 	}

@@ -22,6 +22,9 @@ func beginExcerpt(log, copyTo string) excerpt {
 }
 
 func (e excerpt) save() error {
+	if e.log == "" {
+		return nil
+	}
 	log, err := os.Open(e.log)
 	if err != nil {
 		return err

@@ -90,7 +90,7 @@ func (l *lane) open(ctx context.Context, t turn) error {
 	if err != nil {
 		return err
 	}
-	started, err := l.backend.Start(ctx, Launch{Number: l.number, Dir: l.Artifacts.Path(dir), Settings: t.settings})
+	started, err := l.backend.Start(ctx, Launch{Number: l.number, Run: l.id, Dir: l.Artifacts.Path(dir), Settings: t.settings})
 	if err != nil {
 		return err
 	}
@@ -160,7 +160,7 @@ func (l *lane) letGo(doing string, last func(context.Context) error) {
 }
 
 func (l *lane) bounded(step func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(l.ending, closingTakes)
+	ctx, cancel := context.WithTimeout(l.ending, max(closingTakes, l.backend.ClosingTakes))
 	defer cancel()
 	return step(ctx)
 }

@@ -72,6 +72,19 @@ func (r *results) add(t turn, result report.Spec) error {
 	return err
 }
 
+// skip leaves it to the summary to print the reasons, since there may be hundreds.
+func (r *results) skip(turns []turn, reasons []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for i, t := range turns {
+		r.report.Specs[t.index] = t.identify(report.Spec{State: report.Skipped, Reason: reasons[i]})
+	}
+	if r.done += len(turns); len(turns) > 0 {
+		r.note(r.save())
+		fmt.Fprintf(r.out, "Skipping %s, for reasons that the summary gives\n", report.Count(len(turns), "spec"))
+	}
+}
+
 func (r *results) addError(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -16,6 +16,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/internal/artifacts"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster"
+	"github.com/karpenter-sawhorse/sawhorse/internal/job"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 )
 
@@ -49,6 +50,13 @@ type Backend struct {
 	Karpenter, KindNodeImage string
 	// Worker is the path of the program that runs a job.
 	Worker string
+	// WorkerArgs come before the job, and WorkerEnv is the worker's whole environment.
+	WorkerArgs, WorkerEnv []string
+	// Foreign goes into every job. Skip, if set, says why a spec cannot run, or nothing.
+	Foreign *job.Foreign
+	Skip    func(framework.Spec) string
+	// ClosingTakes is how long closing a cluster may take, if that is longer than usual.
+	ClosingTakes time.Duration
 	// Start starts a cluster. It is called again for one that replaces another.
 	Start func(ctx context.Context, launch Launch) (cluster.Cluster, error)
 }
@@ -66,6 +74,8 @@ type Kept struct {
 type Launch struct {
 	// Number counts from 1 to the number of clusters.
 	Number int
+	// Run labels all that the run makes.
+	Run string
 	// Dir is the cluster's directory among the artifacts.
 	Dir string
 	// Settings are what the controller is first started with.
@@ -93,7 +103,6 @@ func Run(ctx context.Context, opts Options) report.Report {
 	r := &run{Options: opts, id: strings.ToLower(rand.Text()[:8])}
 	turns := r.plan()
 	clusters := min(opts.Setup.Procs, len(turns))
-	r.queue = newQueue(turns, opts.RealTime && clusters > 1)
 	r.results = newResults(opts, turns)
 
 	ending, hurry := context.WithCancel(context.WithoutCancel(ctx))
@@ -112,7 +121,7 @@ func Run(ctx context.Context, opts Options) report.Report {
 
 	var kept []*lane
 	if err := r.prepare(running, clusters); err == nil {
-		kept = r.drive(running, clusters)
+		kept = r.drive(running, turns, clusters)
 	} else if ctx.Err() == nil {
 		r.fail(err)
 	}
@@ -137,8 +146,11 @@ func (r *run) prepare(ctx context.Context, clusters int) (err error) {
 }
 
 // drive works through the queue, and returns the lanes whose clusters are still open for Keep.
-func (r *run) drive(ctx context.Context, clusters int) []*lane {
+func (r *run) drive(ctx context.Context, turns []turn, clusters int) []*lane {
 	r.results.begin(r.backend, clusters)
+	turns = r.skip(turns)
+	clusters = min(clusters, len(turns))
+	r.queue = newQueue(turns, r.RealTime && clusters > 1)
 	lanes := lo.Times(clusters, func(i int) *lane { return &lane{run: r, number: i + 1} })
 	var working sync.WaitGroup
 	for _, l := range lanes {
@@ -147,6 +159,17 @@ func (r *run) drive(ctx context.Context, clusters int) []*lane {
 	}
 	working.Wait()
 	return lo.Filter(lanes, func(l *lane, _ int) bool { return l.cluster != nil })
+}
+
+// skip reports the turns that cannot run, and returns the others.
+func (r *run) skip(turns []turn) []turn {
+	if r.backend.Skip == nil {
+		return turns
+	}
+	reason := func(t turn, _ int) string { return r.backend.Skip(t.spec) }
+	runnable, skipped := lo.FilterReject(turns, func(t turn, i int) bool { return reason(t, i) == "" })
+	r.results.skip(skipped, lo.Map(skipped, reason))
+	return runnable
 }
 
 // fail stops the run.

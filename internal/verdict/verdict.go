@@ -26,6 +26,9 @@ func Of(spec framework.Spec, outcome types.SpecReport) report.Spec {
 	result.ID, result.Variant, result.Suite, result.Name = spec.ID, spec.Variant, spec.Suite(), spec.Name
 	result.Started, result.ClusterSeconds = outcome.StartTime, outcome.RunTime.Seconds()
 
+	if outcome.State == types.SpecStateSkipped && len(outcome.AdditionalFailures) > 0 { // such as that of its clean-up
+		outcome.State, outcome.Failure, outcome.AdditionalFailures = types.SpecStateFailed, outcome.AdditionalFailures[0].Failure, outcome.AdditionalFailures[1:]
+	}
 	switch outcome.State {
 	case types.SpecStatePassed:
 		result.State = cmp.Or(result.State, report.Passed)

@@ -87,7 +87,7 @@ var hostPorts = framework.Spec{
 	ID:    "integration-02",
 	Name:  "launches the architecture on which no daemon will take a pod's host port",
 	Needs: []provider.Capability{provider.Arm64},
-	Since: "v1.15.0", MaxNodes: 2, Takes: time.Minute,
+	Since: "v1.15.0", MaxNodes: 2, Takes: time.Minute, Privileged: true,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		const amd64, arm64 = karpv1.ArchitectureAmd64, karpv1.ArchitectureArm64
 		listen := func(port int32) workload.Option {

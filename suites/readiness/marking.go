@@ -67,7 +67,7 @@ var rebootedInTime = framework.Spec{
 		By("having the node rebooted")
 		policy, _ := sim.Provider.OwnRepair(true)
 		curable := fault.Causing(policy.Condition, policy.Status)
-		curable.ClearedByReboot = true
+		curable.Condition.Reason, curable.ClearedByReboot = policy.Reason, true
 		sim.Inject(ctx, curable, node)
 		Eventually(ctx, node.Claim).Within(policy.Toleration + karpenter.SeveralLoops + sim.Timeouts.Provision).
 			Should(HaveCondition(karpv1.ConditionTypeRebooting, metav1.ConditionFalse, karpv1.RebootReasonSucceeded))

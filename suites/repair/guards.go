@@ -12,6 +12,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
+	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
 	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
 	"github.com/karpenter-sawhorse/sawhorse/suites/internal/repairmode"
@@ -87,11 +88,10 @@ func boundedDrain(variant, phrase string, poolBound func(policy time.Duration) t
 	return framework.Spec{
 		ID: "repair-11", Variant: variant,
 		Name:  "forces out a do-not-disrupt pod in time for " + phrase,
-		Needs: needsOwnCondition, MaxNodes: 2, Takes: 3 * time.Minute,
+		Needs: needsOwnConditionAnd(provider.BoundsRepairDrain), MaxNodes: 2, Takes: 3 * time.Minute,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			policy, _ := sim.Provider.OwnRepair(false)
 			bound := lo.FromPtr(policy.DrainBound)
-			Expect(bound).To(BeNumerically(">=", 30*time.Second), "this spec needs a repair policy with a drain bound")
 			var options []nodepool.Option
 			if poolBound != nil {
 				options = append(options, nodepool.TerminationGracePeriod(poolBound(bound)))

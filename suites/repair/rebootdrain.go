@@ -41,10 +41,9 @@ func rebootUnderPod(blocker step.Blocker) framework.Spec {
 	return framework.Spec{
 		ID: "repair-17", Variant: blocker.Variant,
 		Name:  "reboots once the drain bound has passed, and leaves in place " + blocker.Phrase,
-		Needs: needsRebootsAnd(), MaxNodes: 1, Takes: 4 * time.Minute,
+		Needs: needsRebootsAnd(provider.BoundsRebootDrain), MaxNodes: 1, Takes: 4 * time.Minute,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			web, policy := sim.Deploy(ctx, sim.NodePool(ctx)), rebootPolicy(sim)
-			Expect(policy.DrainBound).NotTo(BeNil(), "this spec needs a reboot policy with a drain bound")
 			node := web.AwaitReady(ctx)[0]
 			release := blocker.Block(ctx, sim, web)
 

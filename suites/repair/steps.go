@@ -39,6 +39,7 @@ func afflict(ctx context.Context, sim *framework.Sandbox, node history.Machine, 
 	GinkgoHelper()
 	By(fmt.Sprintf("making %s report %s=%s", node, policy.Condition, policy.Status))
 	spec := fault.Causing(policy.Condition, policy.Status)
+	spec.Condition.Reason = policy.Reason
 	for _, edit := range edits {
 		edit(&spec)
 	}

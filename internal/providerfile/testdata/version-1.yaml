@@ -30,7 +30,7 @@ details:
   csiDriver: disk.acme.example
   volumeLimit: 8
   driftPatch: {spec: {image: newer}}
-workload: {image: mirror.example/pause:3.10, command: [/pause]}
+workloadImage: mirror.example/pause:3.10
 controller:
   namespace: karpenter
   deployment: karpenter
