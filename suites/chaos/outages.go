@@ -57,7 +57,9 @@ func unlaunched(variant, phrase string, end func(context.Context, *framework.San
 	return framework.Spec{
 		ID: "chaos-06", Variant: variant,
 		Name:  "pauses provisioning and disruption in all pools until a NodeClaim with no provider ID " + phrase,
-		Needs: []provider.Capability{provider.Injects(fault.APIError), provider.Metrics}, Disruptive: true, MaxNodes: 4, Takes: 4 * time.Minute,
+		Needs: []provider.Capability{provider.Injects(fault.APIError), provider.Metrics}, Disruptive: true, Takes: 4 * time.Minute,
+		// Provisioning and drift resume at once, and each may launch a node for the pending pod.
+		MaxNodes: 5,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			const doomed = "sawhorse.test/doomed"
 			drifting, growing := sim.NodePool(ctx), sim.NodePool(ctx)

@@ -39,7 +39,7 @@ func ledger(s *scene) {
 	s.delete(m.claim)
 	s.untilGone(20*time.Second, m.claim)
 	s.Expect(s.exists(m.node) || s.hasInstance(m.node.Spec.ProviderID)).To(BeFalse())
-	s.Expect(s.calls(fault.Delete, m)[:2]).To(HaveExactElements(provider.OK, provider.NotFound))
+	s.Expect(s.answers(fault.Delete, m)).To(HaveExactElements(provider.OK, provider.NotFound))
 
 	// With Karpenter down, nobody else tidies up: a deleted Node stays deleted, and an unregistered one goes with its instance.
 	deleted, stray := s.launch(), s.launch()

@@ -221,6 +221,11 @@ func (s *scene) boot(n int) []machine {
 	return machines
 }
 
+// answers are the calls without repeats, which Karpenter makes whenever its cache lags behind its own last write.
+func (s *scene) answers(method fault.Method, m machine) []provider.Result {
+	return slices.Compact(s.calls(method, m))
+}
+
 // calls returns the results of the calls of one method about a machine.
 func (s *scene) calls(method fault.Method, m machine) []provider.Result {
 	return lo.FilterMap(lo.Must(s.cloud.Calls.Calls(s.t.Context())), func(call provider.Call, _ int) (provider.Result, bool) {

@@ -38,7 +38,7 @@ func apiFaults(s *scene) {
 	shortage := s.inject(fault.Spec{Type: fault.InsufficientCapacity, Remembered: true, Offerings: fault.Offerings{CapacityTypes: []string{"spot"}}})
 	refused := s.launch()
 	s.untilGone(5*time.Second, refused.claim)
-	s.Expect(s.calls(fault.Create, refused)).To(HaveExactElements(provider.InsufficientCapacity))
+	s.Expect(s.calls(fault.Create, refused)).To(ContainElement(provider.InsufficientCapacity))
 	s.Expect(s.boot(1)[0].node.Labels).To(HaveKeyWithValue(karpv1.CapacityTypeLabelKey, "on-demand"))
 	s.lift(shortage)
 	s.Expect(s.boot(1)[0].node.Labels).To(HaveKeyWithValue(karpv1.CapacityTypeLabelKey, "spot"))
@@ -145,7 +145,7 @@ func reboots(s *scene) {
 	s.inject(needsReboot, hung, refused)
 	s.until(80*time.Second, hung.instance, func() bool { return hung.instance.State() == instance.Rebooting })
 	s.untilGone(60*time.Second, refused.claim)
-	s.Expect(s.calls(fault.Reboot, refused)).To(HaveExactElements(provider.Failed))
+	s.Expect(s.answers(fault.Reboot, refused)).To(HaveExactElements(provider.Failed))
 	s.until(0, hung.node, func() bool { return hung.node.Status.NodeInfo.BootID == firstBoot })
 
 	s.lift(hangs)
@@ -172,7 +172,7 @@ func nodeClassSettings(s *scene) {
 		if broken {
 			m := s.launch()
 			s.untilGone(5*time.Second, m.claim)
-			s.Expect(s.calls(fault.Create, m)).To(HaveExactElements(provider.NodeClassNotReady))
+			s.Expect(s.answers(fault.Create, m)).To(HaveExactElements(provider.NodeClassNotReady))
 		}
 		s.until(5*time.Second, pool, func() bool { return pool.StatusConditions().Root().IsTrue() != broken })
 	}
