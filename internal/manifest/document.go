@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/samber/lo"
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
@@ -40,6 +41,12 @@ func (d Document) Part(key string) Document {
 		node = &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Line: d.node.Line}
 	}
 	return newDocument(d.File, node, d.Object[key])
+}
+
+// Each returns the items of the list under a key, or else the one value there, as documents of their own.
+func (d Document) Each(key string) []Document {
+	part := d.Part(key)
+	return flatten(nil, d.File, part.node, lo.Ternary(part.node.Tag == "!!null", nil, d.Object[key]))
 }
 
 // Errorf returns an error about the place at a path, or as near to it as the file has one.
