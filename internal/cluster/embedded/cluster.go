@@ -36,6 +36,10 @@ type Options struct {
 	Start time.Time
 	// CloudArgs are further flags of the fake cloud.
 	CloudArgs []string
+	// ControllerEnv are further variables of the controller, as NAME=value.
+	ControllerEnv []string
+	// IdleStep is the smallest skip while no object changes. The default is a second.
+	IdleStep time.Duration
 	// NoOpenAPI makes the cluster quicker, by publishing no OpenAPI documents. kubectl apply and explain need them.
 	NoOpenAPI bool
 }

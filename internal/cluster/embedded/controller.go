@@ -47,6 +47,7 @@ func (c *Cluster) Start(ctx context.Context, settings provider.Settings) error {
 	}
 	// The only controller needs no election, and its successor would have to wait out the lease.
 	spec.Env = append(append(spec.Env, "KUBECONFIG="+c.Kubeconfig(), "DISABLE_LEADER_ELECTION=true"), env...)
+	spec.Env = append(spec.Env, c.opts.ControllerEnv...)
 	controller, err := c.spawn(spec, false)
 	if err != nil {
 		return err

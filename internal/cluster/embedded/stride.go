@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"cmp"
 	"os"
 	"time"
 
@@ -34,7 +35,7 @@ func (c *Cluster) startClock() (err error) {
 	}
 	writes := c.private.Path(writesFile)
 	c.clock, err = clock.Start(clock.Options{Start: c.opts.Start, Stride: &clock.Stride{
-		Step:  time.Second,
+		Step:  cmp.Or(c.opts.IdleStep, time.Second),
 		After: 2 * time.Second,
 		Progress: func() int64 {
 			info, err := os.Stat(writes)
