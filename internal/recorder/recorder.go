@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"time"
 
@@ -44,6 +45,8 @@ type Recorder struct {
 
 	mutex sync.Mutex
 	gaps  error
+	// gap is signalled at the first of them.
+	gap chan struct{}
 }
 
 type source struct {
@@ -69,7 +72,7 @@ func Start(ctx context.Context, cluster client.WithWatch, scope Scope, into Sink
 	}
 
 	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
-	r := &Recorder{stop: stop}
+	r := &Recorder{stop: stop, gap: make(chan struct{}, 1)}
 	for _, s := range sources {
 		version, err := s.recordExisting(ctx, cluster, into)
 		if _, isFaults := s.list.(*fault.FaultList); isFaults && meta.IsNoMatchError(err) {
@@ -92,6 +95,15 @@ func (r *Recorder) Stop() error {
 	return r.gaps
 }
 
+// Wait is Stop, once the context has ended or the history has a gap.
+func (r *Recorder) Wait(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+	case <-r.gap:
+	}
+	return r.Stop()
+}
+
 // recordExisting returns the resource version from which to watch.
 func (s source) recordExisting(ctx context.Context, cluster client.Client, into Sink) (string, error) {
 	if _, isEvents := s.list.(*corev1.EventList); isEvents {
@@ -110,6 +122,8 @@ func (s source) recordExisting(ctx context.Context, cluster client.Client, into 
 func (r *Recorder) follow(ctx context.Context, cluster client.WithWatch, s source, version string, into Sink) error {
 	watcher, err := watchtools.NewRetryWatcherWithContext(ctx, version, &cache.ListWatch{
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			// A watch of Events has no bookmarks, so one that the server ends after a quiet hour could not be resumed.
+			options.TimeoutSeconds = new(int64(math.MaxInt32))
 			return cluster.Watch(ctx, s.list, s.filter, &client.ListOptions{Raw: &options})
 		},
 	})
@@ -122,6 +136,10 @@ func (r *Recorder) follow(ctx context.Context, cluster client.WithWatch, s sourc
 				r.mutex.Lock()
 				r.gaps = errors.Join(r.gaps, fmt.Errorf("the history of %T has a gap: %w", s.list, err))
 				r.mutex.Unlock()
+				select {
+				case r.gap <- struct{}{}:
+				default:
+				}
 			}
 		}
 	})

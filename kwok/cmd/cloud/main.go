@@ -25,6 +25,7 @@ func main() {
 	flags := flag.NewFlagSet("cloud", flag.ExitOnError)
 	kubeconfig := flags.String("kubeconfig", "", "the cluster's kubeconfig; without one, the cluster of this pod")
 	flags.StringVar(&opts.HealthProbeAddress, "health-probe-bind-address", "", "serve /healthz and /readyz at this address")
+	flags.StringVar(&opts.Record, "record", "", "write every change in the cluster to this `file`, as the lines of a history")
 	flags.BoolVar(&opts.LeaderElect, "leader-elect", false, "elect a leader in this pod's namespace")
 	flags.DurationVar(&opts.BootTime, "boot-time", 4*time.Second, "time from a launch or reboot to a Ready node; a new node registers halfway")
 	flags.DurationVar(&opts.PodStartTime, "pod-start-time", 0, "time that a pod takes to start")

@@ -25,6 +25,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/operator/options"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
+	"github.com/karpenter-sawhorse/sawhorse/internal/pricelist"
 	_ "github.com/karpenter-sawhorse/sawhorse/internal/rootlog" // sets the logger
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/cloudprovider"
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/faults"
@@ -44,11 +45,19 @@ func run() error {
 	if err := errors.Join(checkEnvironment(), fault.AddToScheme(scheme.Scheme), instance.AddToScheme(scheme.Scheme)); err != nil {
 		return err
 	}
+	var prices pricelist.List
+	if file := os.Getenv(pricelist.Variable); file != "" {
+		var err error
+		if prices, err = pricelist.Read(file); err != nil {
+			return err
+		}
+		prices.Register()
+	}
 	ctx, op := operator.NewOperator()
 	ctx, stop := signal.NotifyContext(log.IntoContext(ctx, op.GetLogger()), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
-	cloud, err := newProvider(ctx, op)
+	cloud, err := newProvider(ctx, op, prices)
 	if err != nil {
 		return err
 	}
@@ -71,7 +80,7 @@ func run() error {
 	return nil
 }
 
-func newProvider(ctx context.Context, op *operator.Operator) (*cloudprovider.Provider, error) {
+func newProvider(ctx context.Context, op *operator.Operator, prices pricelist.List) (*cloudprovider.Provider, error) {
 	repairs, err := repairPolicies()
 	if err != nil {
 		return nil, err
@@ -94,7 +103,7 @@ func newProvider(ctx context.Context, op *operator.Operator) (*cloudprovider.Pro
 	}
 	cloud := &cloudprovider.Provider{
 		Cache: op.GetClient(), API: api, Board: faults.NewBoard(op.GetClient(), api),
-		InstanceTypes: types, Repairs: repairs, Log: os.Stdout, Process: rand.String(8),
+		InstanceTypes: types, Listed: cloudprovider.Listed(prices), Repairs: repairs, Log: os.Stdout, Process: rand.String(8),
 	}
 	if options.FromContext(ctx).FeatureGates.NodeOverlay {
 		cloud.Overlay = op.InstanceTypeStore.ApplyAll

@@ -50,7 +50,7 @@ func (p *Provider) GetInstanceTypes(ctx context.Context, pool *karpv1.NodePool) 
 // offer returns the catalogue as it stands for one pool: with the reservations of its NodeClass, which may be nil,
 // and without the offerings that were lately refused. It copies only the types that it changes.
 func (p *Provider) offer(ctx context.Context, ledger client.Reader, pool string, class *kwokv1.KWOKNodeClass) ([]*karpenter.InstanceType, error) {
-	offered := slices.Clone(p.InstanceTypes) // Karpenter sorts it in place
+	offered := slices.Clone(lo.ValueOr(p.Listed, pool, p.InstanceTypes)) // Karpenter sorts it in place
 	if class != nil && options.FromContext(ctx).FeatureGates.ReservedCapacity {
 		reservations, _ := reservationsOf(class) // the NodeClass's status tells of the error
 		for _, reservation := range reservations {

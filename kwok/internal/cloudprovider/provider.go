@@ -33,6 +33,8 @@ type Provider struct {
 
 	// InstanceTypes is what Catalogue returned.
 	InstanceTypes []*karpenter.InstanceType
+	// Listed, if set, is what each pool is offered instead.
+	Listed map[string][]*karpenter.InstanceType
 	// Overlay applies a pool's NodeOverlays. It is nil while that feature is off.
 	Overlay func(pool string, types []*karpenter.InstanceType) ([]*karpenter.InstanceType, error)
 	Repairs []karpenter.RepairPolicy

@@ -32,6 +32,7 @@ import (
 // Options are the flags of the cloud's command, where they are explained.
 type Options struct {
 	HealthProbeAddress     string
+	Record                 string
 	LeaderElect            bool
 	BootTime, PodStartTime time.Duration
 	LiftAllStartupTaints   bool
@@ -48,6 +49,9 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 	api, err := client.New(mgr.GetConfig(), client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
 	if err != nil {
 		return err
+	}
+	if err := record(ctx, mgr, opts.Record); err != nil {
+		return fmt.Errorf("starting to record: %w", err)
 	}
 	cached := mgr.GetClient()
 	board := faults.NewBoard(cached, api)
