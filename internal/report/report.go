@@ -57,6 +57,8 @@ type Report struct {
 	Started time.Time `json:"started,omitzero"`
 	Setup
 	Specs []Spec `json:"specs"`
+	// Rehearsal is set by sawhorse rehearse, whose verdict and history are those of the only spec.
+	Rehearsal *Rehearsal `json:"rehearsal,omitempty"`
 }
 
 // Setup says what was tested, and how.

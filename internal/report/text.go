@@ -53,6 +53,9 @@ func (s Spec) explain(dir string) string {
 
 // Summary closes the output of a run. Its last line is "N passed, N failed, N skipped".
 func (r Report) Summary(dir string) string {
+	if r.Rehearsal != nil {
+		return r.rehearsalSummary(dir)
+	}
 	var text strings.Builder
 	for _, section := range r.sections() {
 		fmt.Fprintf(&text, "\n%s:\n%s", section.heading, indent(strings.Join(section.lines, "\n")))

@@ -60,7 +60,7 @@ func Render(r report.Report, artifacts fs.FS) ([]byte, error) {
 		return nil, err
 	}
 
-	script := asset("dom.js") + asset("axis.js") + asset("timeline.js") + asset("moment.js") + asset("overview.js") + asset("main.js")
+	script := asset("dom.js") + asset("axis.js") + asset("timeline.js") + asset("moment.js") + asset("overview.js") + asset("rehearsal.js") + asset("main.js")
 	hash := sha256.Sum256([]byte(script))
 	var page bytes.Buffer
 	err := template.Must(template.ParseFS(assets, "assets/page.html")).Execute(&page, struct {

@@ -12,7 +12,7 @@ async function drawSpec(spec) {
   const { step, location, evidence, rerun } = spec.failure ?? {};
   const facts = [`${duration(spec.clusterSeconds)} of cluster time in ${duration(spec.wallSeconds)}`, step && `failed while ${step}`, location];
   return el("div", {},
-    el("a", { href: "#" }, "← All specs"),
+    el("a", { href: "#" }, contents.report.rehearsal ? "← The answer" : "← All specs"),
     el("h1", { tabindex: -1 }, `${spec.title} `, badge(spec.state)),
     el("p", {}, `Karpenter ${spec.name}.`),
     el("p", { class: "facts" }, facts.filter(Boolean).join(" · ")),
@@ -42,7 +42,8 @@ function explore(timeline) {
 /** @type {{report: Report & {specs: Spec[]}, specs: Spec[]}} */
 const contents = JSON.parse(document.getElementById("contents").textContent);
 const specs = contents.report.specs.map((spec, i) => ({ ...spec, ...contents.specs[i] }));
-const overview = drawOverview(contents.report, specs); // kept, so that its filters outlast a visit to a spec
+// Kept, so that its filters outlast a visit to a spec.
+const overview = contents.report.rehearsal ? drawRehearsal(contents.report) : drawOverview(contents.report, specs);
 
 /** Shows the spec that the address names, or else the overview. */
 async function route() {

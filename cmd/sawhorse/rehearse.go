@@ -1,0 +1,238 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"al.essio.dev/pkg/shellescape"
+	"github.com/samber/lo"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/karpenter-sawhorse/sawhorse/internal/artifacts"
+	"github.com/karpenter-sawhorse/sawhorse/internal/build"
+	"github.com/karpenter-sawhorse/sawhorse/internal/playground"
+	"github.com/karpenter-sawhorse/sawhorse/internal/providerfile"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/fleet"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/scenario"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+	"github.com/karpenter-sawhorse/sawhorse/kwok"
+)
+
+const (
+	longestRehearsal = 31 * 24 * time.Hour
+	longestStartUp   = time.Hour
+)
+
+type rehearseFlags struct {
+	rehearsal.Options
+	start, minAvailability, featureGates string
+	provider, karpenter, artifacts       string
+	printScenario                        string
+	maxRecovery                          time.Duration
+}
+
+func rehearseCommand() *cobra.Command {
+	var f rehearseFlags
+	cmd := &cobra.Command{
+		Use:   "rehearse -f FILE|DIR|-... [flags] [-- CONTROLLER FLAGS]",
+		Short: "See what your own NodePools, budgets and PDBs do when nodes fail",
+		Long: `Run your NodePools, workloads and PDBs on the embedded cluster, let them settle, and inject faults.
+No real cluster or cloud is touched. The built-in scenarios are
+  ` + strings.Join(scenario.Names(), ", ") + `
+
+The exit status is 1 if an invariant breaks, a workload never runs, the cluster does not converge or
+a goal is missed, 2 for bad usage or files, and 130 if the rehearsal was interrupted.`,
+		Example: `  sawhorse rehearse -f nodepools.yaml -f apps/ --scenario zone-outage --min-availability 66%
+  helm template ./chart | sawhorse rehearse -f - -f nodepools.yaml --scenario random --for 24h
+  sawhorse rehearse -f cluster/ --then new-ami.yaml --start 2027-01-09T02:00
+  sawhorse rehearse -f cluster/ --feature-gates NodeRepair=false --preference-policy Ignore`,
+		RunE: f.run,
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringArrayVarP(&f.Files, "filename", "f", nil, "the manifests in this `path`: a file, a directory, or - for the standard input; may be repeated")
+	flags.Var((*pathFlag)(&f.Scenario), "scenario", "a built-in scenario's `name`, or a file (default node-failures, or quiet with --then)")
+	flags.StringArrayVar(&f.Then, "then", nil, "apply the edits in this `path` later; several are spread evenly, in order")
+	flags.DurationVar(&f.Length, "for", time.Hour, "the cluster `time` that the scenario lasts")
+	flags.Int64Var(&f.Seed, "seed", 0, "the `number` that decides the faults (default random)")
+	flags.StringVar(&f.start, "start", "", "the `time` at which the scenario begins, such as 2027-01-09T02:00, in UTC unless it says (default now)")
+	flags.StringVar(&f.minAvailability, "min-availability", "", "fail if a workload's Ready pods fall below this `percent`, such as 75%")
+	flags.DurationVar(&f.maxRecovery, "max-recovery", 0, "fail if a workload is short of pods for longer than this `time`")
+	flags.StringVar(&f.featureGates, "feature-gates", "", "Karpenter's feature `gates`, such as StaticCapacity=true; NodeRepair is on by default")
+	for _, name := range slices.Sorted(maps.Keys(rehearsal.DecisiveFlags)) {
+		flags.String(name, rehearsal.DecisiveFlags[name], "Karpenter's flag of this name")
+	}
+	flags.Lookup("legacy-node-repair").NoOptDefVal = "true"
+	flags.Var((*pathFlag)(&f.provider), "provider", "take the repair policies from this provider `file`")
+	flags.DurationVar(&f.BootTime, "boot-time", time.Minute, "the `time` from a launch to a Ready node")
+	flags.DurationVar(&f.PodStartTime, "pod-start-time", 10*time.Second, "the `time` from a pod's placement to its being Ready")
+	flags.Var((*pathFlag)(&f.InstanceTypes), "instance-types", "sell the instance types in this `file`, in the format of Karpenter's KWOK provider")
+	flags.Var((*pathFlag)(&f.karpenter), "karpenter", "rehearse with the checkout of Karpenter in this `dir` instead of the release")
+	flags.Var((*pathFlag)(&f.artifacts), "artifacts", "write the results to this `dir` (default "+artifacts.DefaultName+")")
+	flags.StringVar(&f.printScenario, "print-scenario", "", "print the built-in scenario of this `name`, to start your own from, and do nothing else")
+	lo.Must0(cmd.RegisterFlagCompletionFunc("scenario", cobra.FixedCompletions(scenario.Names(), cobra.ShellCompDirectiveDefault)))
+	return cmd
+}
+
+func (f *rehearseFlags) run(cmd *cobra.Command, args []string) error {
+	if cmd.Flags().Changed("print-scenario") {
+		text, err := scenario.Text(f.printScenario)
+		fmt.Fprint(cmd.OutOrStdout(), string(text))
+		return err
+	}
+	if err := f.check(cmd, args); errors.Is(err, flag.ErrHelp) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	plan, err := rehearsal.Read(f.Options)
+	if errors.Is(err, fleet.ErrNoPool) {
+		fmt.Fprint(cmd.ErrOrStderr(), strings.TrimPrefix(plan.Notes.Text(), "\n")) // it may be among what was left out
+	}
+	if err != nil {
+		return err
+	}
+	ctx, _ := interruptible(cmd.Context(), cmd.ErrOrStderr())
+	binaries, err := build.Local(ctx, build.Options{Karpenter: f.karpenter, Progress: cmd.ErrOrStderr(), NoWorker: true})
+	if err == nil {
+		err = plan.Stock(binaries.AWSInstanceTypes)
+	}
+	if ctx.Err() != nil {
+		return interrupted
+	} else if err != nil {
+		return err
+	}
+	return withArtifacts(f.artifacts, cmd.OutOrStdout(), func(dir *artifacts.Dir) (report.Report, error) {
+		return plan.Run(ctx, binaries, dir, cmd.OutOrStdout(), cmd.ErrOrStderr())
+	})
+}
+
+// check completes the options from every flag.
+func (f *rehearseFlags) check(cmd *cobra.Command, args []string) (err error) {
+	flags, dash := cmd.Flags(), lo.Ternary(cmd.ArgsLenAtDash() < 0, len(args), cmd.ArgsLenAtDash())
+	if err := f.checkSettings(cmd, args[dash:]); err != nil {
+		return err
+	}
+	f.Files, f.Stdin = append(f.Files, args[:dash]...), cmd.InOrStdin() // a shell turns -f *.yaml into several
+	switch {
+	case len(f.Files) == 0:
+		return errors.New("name your NodePools and workloads with -f FILE, -f DIR or -f - for the standard input")
+	case dash > 0 && len(f.Then) > 0:
+		return fmt.Errorf("%q could belong to -f or to --then; put one of them before each path", args[0])
+	case lo.Count(slices.Concat(f.Files, f.Then), fleet.Stdin) > 1:
+		return errors.New("the standard input can be read only once; put the rest in a file")
+	case f.Length < time.Minute || f.Length > longestRehearsal:
+		return fmt.Errorf("--for must be from 1m to %s, not %s", report.Span(longestRehearsal.Seconds()), f.Length)
+	case min(f.BootTime, f.PodStartTime) < 0 || max(f.BootTime, f.PodStartTime) > longestStartUp:
+		return fmt.Errorf("--boot-time and --pod-start-time must be from 0s to %s", report.Span(longestStartUp.Seconds()))
+	case f.maxRecovery < 0:
+		return fmt.Errorf("--max-recovery must be a time such as 10m, not %s", f.maxRecovery)
+	}
+	if _, err := os.Stat(f.InstanceTypes); flags.Changed("instance-types") && err != nil {
+		return fmt.Errorf("--instance-types: %w", err)
+	}
+	if flags.Changed("max-recovery") {
+		f.Goals.MaxRecovery = &f.maxRecovery
+	}
+	if flags.Changed("min-availability") {
+		if f.Goals.MinAvailability, err = parsePercent(f.minAvailability); err != nil {
+			return err
+		}
+	}
+	if !flags.Changed("seed") {
+		f.Seed = rand.Int64N(1_000_000_000)
+	}
+	if f.Start = time.Now().UTC().Truncate(time.Minute); flags.Changed("start") {
+		if f.Start, err = parseStart(f.start); err != nil {
+			return err
+		}
+	}
+	if !flags.Changed("scenario") {
+		f.Scenario = lo.Ternary(len(f.Then) > 0, "quiet", "node-failures")
+	}
+	f.Command = f.again(flags, args[dash:])
+	return nil
+}
+
+func (f *rehearseFlags) checkSettings(cmd *cobra.Command, controllerArgs []string) (err error) {
+	var own []string
+	cmd.Flags().Visit(func(given *pflag.Flag) {
+		if lo.HasKey(rehearsal.DecisiveFlags, given.Name) {
+			own = append(own, "--"+given.Name+"="+given.Value.String())
+		}
+	})
+	if f.Settings.Flags, err = playground.ControllerFlags(append(own, controllerArgs...), cmd.OutOrStdout()); err != nil {
+		return err
+	}
+	if lo.HasKey(f.Settings.Flags, "instance-types-file-path") {
+		return errors.New("give the instance types with --instance-types, before the --")
+	}
+	if f.Settings.FeatureGates, err = parseGates(f.featureGates, f.karpenter); err != nil {
+		return err
+	}
+	f.Settings.Repairs = kwok.RepairPolicies(false)
+	if f.provider == "" {
+		return nil
+	}
+	file, err := providerfile.Load(f.provider)
+	if err != nil {
+		return err
+	}
+	if f.Settings.Repairs, f.RepairsFrom = file.Policies(), f.provider; len(f.Settings.Repairs) == 0 {
+		return fmt.Errorf("%s lists no repairs, which is all that a rehearsal takes from it; add some, or turn repair off with --feature-gates NodeRepair=false", f.provider)
+	}
+	return nil
+}
+
+func parsePercent(text string) (*float64, error) {
+	digits, marked := strings.CutSuffix(strings.TrimSpace(text), "%")
+	percent, err := strconv.ParseFloat(digits, 64)
+	switch {
+	case err != nil || !(percent >= 0 && percent <= 100):
+		return nil, fmt.Errorf("--min-availability must be from 0%% to 100%%, not %q", text)
+	case !marked && percent > 0 && percent <= 1:
+		return nil, fmt.Errorf("--min-availability %s could be a share or a percentage; write %.6g%% or %s%%", text, 100*percent, digits)
+	}
+	return &percent, nil
+}
+
+func parseStart(text string) (time.Time, error) {
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+		if start, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil && start.Year() >= 2000 && start.Year() < 2200 {
+			return start.UTC().Truncate(time.Second), nil
+		}
+	}
+	return time.Time{}, fmt.Errorf("--start must be a time from 2000 to 2199, such as 2027-01-09, 2027-01-09T02:00 or 2027-01-09T02:00:00+01:00, not %q", text)
+}
+
+// again is the command with all that was left to chance, or to the date, filled in.
+func (f *rehearseFlags) again(flags *pflag.FlagSet, controllerArgs []string) string {
+	words := []string{cmp.Or(os.Args[0], "sawhorse"), "rehearse"}
+	for _, path := range f.Files {
+		words = append(words, "-f", path)
+	}
+	for _, path := range f.Then {
+		words = append(words, "--then", path)
+	}
+	flags.Visit(func(given *pflag.Flag) {
+		if !slices.Contains([]string{"filename", "then", "seed", "start", "artifacts"}, given.Name) {
+			words = append(words, "--"+given.Name+"="+given.Value.String())
+		}
+	})
+	words = append(words, fmt.Sprint("--seed=", f.Seed), "--start="+f.Start.Format(time.RFC3339))
+	if len(controllerArgs) > 0 {
+		words = append(append(words, "--"), controllerArgs...)
+	}
+	return shellescape.QuoteCommand(words)
+}

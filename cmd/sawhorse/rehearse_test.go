@@ -1,0 +1,83 @@
+package main
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
+	"github.com/onsi/gomega/gexec"
+	"github.com/samber/lo"
+
+	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+)
+
+func TestARehearsalRefusesBadUsageBeforeAnythingIsTouched(t *testing.T) {
+	shop := "-f " + lo.Must(filepath.Abs("../../examples/shop.yaml"))
+	edit := lo.Must(filepath.Abs("testdata/new-image.yaml"))
+	t.Chdir(t.TempDir())
+	for args, want := range map[string]string{
+		"":                                    "with -f FILE",
+		"-f nowhere.yaml":                     "nowhere.yaml: no such file",
+		"-f " + edit:                          "no NodePool",
+		"-f - --then -":                       "only once",
+		"--print-scenario calm":               "built-in ones are .*quiet",
+		shop + " --scenario zone-outgae":      "built-in ones are .*zone-outage, and no file",
+		shop + " --scenario " + edit:          "kind: Scenario",
+		shop + " --then " + os.DevNull:        "has no manifest",
+		shop + " --for 0":                     "from 1m",
+		shop + " --start tomorrow":            "such as 2027-01-09",
+		shop + " --min-availability 101":      "from 0% to 100%",
+		shop + " --min-availability NaN":      "from 0% to 100%",
+		shop + " --min-availability 0.9":      `write 90% or 0\.9%`,
+		shop + " --max-recovery -1s":          "such as 10m",
+		shop + " --boot-time -1s":             "from 0s",
+		shop + " --feature-gates Nope=true":   "unknown feature gate",
+		shop + " --preference-policy Maybe":   "PREFERENCE_POLICY",
+		shop + " -- --no-such-flag":           "no-such-flag",
+		shop + " --provider " + edit:          "provider file",
+		shop + " --instance-types types.json": "types.json: no such file",
+	} {
+		g := NewWithT(t)
+		status, output := sawhorse(t, strings.Fields("rehearse "+args)...)
+		g.Expect(output).To(MatchRegexp(want), args)
+		g.Expect(status).To(Equal(2), args)
+		g.Expect(os.ReadDir(".")).To(BeEmpty())
+	}
+}
+
+func TestARehearsalOfSeveralCloudsWithAnEdit(t *testing.T) {
+	term, dir := newTerminal(t), t.ArtifactDir()
+	output := term.run(1, "sawhorse rehearse -f - --then cmd/sawhorse/testdata/new-image.yaml --for 2m --boot-time 10s --pod-start-time 0s "+
+		"--start 2024-02-29T12:00 --seed 7 --preference-policy Ignore --artifacts "+dir+" <cmd/sawhorse/testdata/clouds.yaml")
+	term.Expect(output).To(And(
+		ContainSubstring("--preference-policy=Ignore"), ContainSubstring("--seed=7 --start=2024-02-29T12:00:00Z"), ContainSubstring("counts are approximate"),
+	))
+	answer := lo.Must(report.Read(dir)).Rehearsal
+	term.Expect(answer.Start.Format(time.DateOnly)).To(Equal("2024-02-29"))
+	term.Expect(answer.Warnings).To(ConsistOf(ContainSubstring("NodePool gpu, spec.limits.cpus"), ContainSubstring("consolidatoinPolicy")))
+	term.Expect(answer.Failures).To(ConsistOf(MatchRegexp("closed/refused never had.*exceeded quota"), MatchRegexp("default/huge never had.*Karpenter says")))
+	term.Expect(answer.Workloads).To(HaveLen(5))
+	term.Expect(answer.Nodes.AtStart).To(Equal(3))
+	term.Expect(answer.Nodes.Replaced).To(ConsistOf(And(HaveField("NodePool", "azure"), HaveField("Detail", "NodeClassDrifted"))))
+	term.Expect(answer.Steps).To(ConsistOf(HaveField("Effect", HavePrefix("1 node drifted and 1 of them went"))))
+	term.Expect(answer.Cost).To(BeNil())
+}
+
+func TestAnInterruptedRehearsalLeavesItsReportAndNoProcess(t *testing.T) {
+	term, dir := newTerminal(t), t.ArtifactDir()
+	running := lo.Must(gexec.Start(exec.Command(term.program, "rehearse", "-f", "examples/tour.yaml", "--for", "700h", "--artifacts", dir), t.Output(), t.Output()))
+	defer running.Kill()
+	term.Eventually(running.Err).WithTimeout(10 * time.Minute).Should(gbytes.Say("injecting the fault"))
+	_, family := term.owner()
+	term.Eventually(running.Interrupt()).WithTimeout(2 * time.Minute).Should(gexec.Exit(130))
+	awaitEnd(term.WithT, family)
+	result := lo.Must(report.Read(dir))
+	term.Expect(result.Result).To(Equal(report.RunPartial))
+	term.Expect(result.Rehearsal.Workloads).To(ConsistOf(HaveField("Lowest", HaveField("Of", 2))))
+	term.Expect(filepath.Join(dir, report.HTMLFile)).To(BeARegularFile())
+}

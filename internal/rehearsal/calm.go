@@ -1,0 +1,83 @@
+package rehearsal
+
+import (
+	"context"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework/history"
+	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/fleet"
+	"github.com/karpenter-sawhorse/sawhorse/internal/repair"
+)
+
+// stock is the state of the cluster at a glance.
+type stock struct {
+	nodes, readyPods int
+	// short names the workloads that lack pods.
+	short []string
+	// calm is set if every workload has its pods, and every node works and is being left alone.
+	calm bool
+}
+
+// awaitCalm gives up once no further pod has turned Ready for a time. What was wrong then is for the answer to say.
+func (d *director) awaitCalm(ctx context.Context, patience time.Duration) error {
+	const lookEvery = 15 * time.Second
+	for most, since, wasCalm := 0, d.cluster.Now(), false; d.cluster.Now().Sub(since) < patience; {
+		if err := d.pass(ctx, lookEvery); err != nil {
+			return err
+		}
+		now, err := d.takeStock(ctx)
+		if err != nil || now.calm && wasCalm {
+			return err
+		}
+		if wasCalm = now.calm; now.readyPods > most {
+			most, since = now.readyPods, d.cluster.Now()
+		}
+	}
+	return nil
+}
+
+func (d *director) takeStock(ctx context.Context) (stock, error) {
+	var (
+		pods   corev1.PodList
+		nodes  corev1.NodeList
+		claims karpv1.NodeClaimList
+	)
+	for _, list := range []client.ObjectList{&pods, &nodes, &claims} {
+		if err := d.api.List(ctx, list); err != nil {
+			return stock{}, err
+		}
+	}
+	// A Node looks well for a minute after its instance has vanished.
+	instances, err := d.cloud.Instances.ListInstances(ctx)
+	if err != nil {
+		return stock{}, err
+	}
+	running := lo.SliceToMap(instances, func(instance provider.Instance) (string, bool) { return instance.NodeClaim, true })
+	rules, err := repair.RulesOf(d.Settings)
+	working := lo.FilterSliceToMap(nodes.Items, func(node corev1.Node) (string, bool, bool) {
+		return node.Name, true, history.NodeCondition(&node, corev1.NodeReady).Status == corev1.ConditionTrue && len(rules.Matches(&node)) == 0
+	})
+	now := stock{nodes: len(claims.Items), calm: lo.EveryBy(lo.ToSlicePtr(claims.Items), func(claim *karpv1.NodeClaim) bool {
+		return working[claim.Status.NodeName] && history.Staying(claim) && !history.Disrupting(claim) && running[claim.Name] &&
+			history.ClaimCondition(claim, karpv1.ConditionTypeInitialized).Status == metav1.ConditionTrue
+	})}
+	byWorkload := lo.GroupBy(lo.ToSlicePtr(pods.Items), func(pod *corev1.Pod) string { return pod.Annotations[fleet.WorkloadAnnotation] })
+	for name, object := range d.live {
+		if w := object.Workload; w != nil && w.Measured() {
+			ready := lo.CountBy(byWorkload[name], history.Serving)
+			wanted := w.Wants(lo.CountBy(byWorkload[name], func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodSucceeded }))
+			now.readyPods += min(ready, wanted)
+			if gone := w.Kind == "Pod" && len(byWorkload[name]) == 0; ready < wanted && !gone {
+				now.short, now.calm = append(now.short, name), false
+			}
+		}
+	}
+	return now, err
+}

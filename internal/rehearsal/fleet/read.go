@@ -1,0 +1,129 @@
+package fleet
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/karpenter-sawhorse/sawhorse/internal/manifest"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+)
+
+// Stdin is the path that stands for the standard input.
+const Stdin = "-"
+
+// Read returns the manifests in files and directories, with the environment's variables filled in.
+func Read(paths []string, stdin io.Reader, notes *report.Notes) ([]manifest.Document, error) {
+	r := reader{notes: notes}
+	for _, path := range paths {
+		var err error
+		if path == Stdin {
+			err = r.file("standard input", stdin, true)
+		} else {
+			err = r.tree(path)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(r.others) > 0 {
+		notes.Ignored.Add("What is not a manifest: %s", some(r.others))
+	}
+	return r.manifests, nil
+}
+
+type reader struct {
+	notes     *report.Notes
+	manifests []manifest.Document
+	// others are the files and documents that are something else.
+	others []string
+}
+
+func (r *reader) tree(root string) error {
+	info, err := os.Stat(root)
+	if err != nil {
+		return fmt.Errorf("%w; name a file or a directory of manifests, or - for the standard input", err)
+	}
+	if !info.IsDir() {
+		return r.open(root, true)
+	}
+	// With the final slash, a root that is a link is followed.
+	return filepath.WalkDir(root+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case filepath.Clean(path) == filepath.Clean(root):
+		case entry.IsDir() && (strings.HasPrefix(entry.Name(), ".") || isArtifacts(path)):
+			return fs.SkipDir
+		case entry.IsDir() || strings.HasPrefix(entry.Name(), "."):
+		case isRegular(path) && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
+			return r.open(path, false)
+		default:
+			r.others = append(r.others, path)
+		}
+		return nil
+	})
+}
+
+func isArtifacts(dir string) bool { return isRegular(filepath.Join(dir, report.JUnitFile)) }
+
+func isRegular(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+func (r *reader) open(path string, named bool) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return r.file(path, file, named)
+}
+
+var apiVersionLine = regexp.MustCompile(`(?m)^[\s\x{FEFF}{-]*"?apiVersion"?\s*:`)
+
+// file fails for a broken manifest, since a rehearsal without it would answer another question.
+func (r *reader) file(name string, content io.Reader, named bool) error {
+	var text bytes.Buffer
+	documents, err := manifest.Read(name, io.TeeReader(content, &text))
+	switch prose := strings.EqualFold(filepath.Ext(name), ".md"); {
+	case err == nil:
+	case errors.Is(err, manifest.ErrTemplate) && !named:
+		r.notes.Warnings.Add("%s is left out: %v", name, errors.Unwrap(err))
+	case errors.Is(err, manifest.ErrEmpty) || prose || !apiVersionLine.Match(bytes.ReplaceAll(text.Bytes(), []byte{0}, nil)):
+		r.others = append(r.others, name)
+	default:
+		return err
+	}
+	for _, document := range documents {
+		if !document.IsManifest() {
+			r.others = append(r.others, document.Place())
+			continue
+		}
+		for _, doubt := range document.Doubts() {
+			if !errors.Is(doubt, manifest.ErrTemplate) {
+				r.notes.Warnings.Add("%v", doubt)
+			}
+		}
+		expanded, _ := document.Expand(os.LookupEnv) // what is unset may be in a field that is not used
+		r.manifests = append(r.manifests, expanded)
+	}
+	return nil
+}
+
+// some names the first few.
+func some(names []string) string {
+	const most = 8
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,137 @@
+package rehearsal
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework/history"
+	"github.com/karpenter-sawhorse/sawhorse/internal/artifacts"
+	"github.com/karpenter-sawhorse/sawhorse/internal/build"
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/embedded"
+	"github.com/karpenter-sawhorse/sawhorse/internal/job"
+	"github.com/karpenter-sawhorse/sawhorse/internal/pricelist"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/answer"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+)
+
+// idleStep is longer than a spec's, since a rehearsal is measured in minutes and mostly waits.
+const idleStep = 4 * time.Second
+
+// The files in a rehearsal's directory, besides those of a spec.
+const (
+	priceListFile = "price-list.json"
+	// changesFile is where the cloud records. It becomes part of the history.
+	changesFile = "changes.jsonl"
+)
+
+// Run prints the settings to out and its progress to progress, and returns the report that it has written.
+func (p *Plan) Run(ctx context.Context, binaries build.Binaries, dir *artifacts.Dir, out, progress io.Writer) (report.Report, error) {
+	name, err := dir.Mkdir("rehearsal")
+	if err != nil {
+		return report.Report{}, err
+	}
+	rehearsal := &report.Rehearsal{
+		Scenario: p.Scenario, Start: p.Start, Seconds: p.Length.Seconds(), Command: p.Command,
+		Settings: p.settings(binaries.Karpenter.String()), Notes: p.Notes,
+	}
+	result := report.Report{
+		Setup:   report.Setup{Karpenter: binaries.Karpenter.String(), FeatureGates: p.Settings.FeatureGates, Cluster: "embedded", Clock: "skip", Seed: &p.Seed},
+		Started: time.Now(), Interrupted: true, Rehearsal: rehearsal,
+		Specs: []report.Spec{{
+			ID: "rehearsal", Suite: "rehearsal", Name: "gets through the scenario " + p.Scenario, Dir: name, State: report.Skipped, Reason: "the rehearsal did not finish",
+		}},
+	}
+	result.Conclude()
+	if err := result.Write(dir); err != nil { // so that a rehearsal that is killed leaves a report that is true
+		return result, err
+	}
+	fmt.Fprintln(out, rehearsal.Heading())
+
+	d := &director{Plan: p, out: out, progress: progress, file: func(file string) string { return dir.Path(path.Join(name, file)) }}
+	evidence, err := d.perform(ctx, binaries)
+	result.Interrupted = ctx.Err() != nil
+	if err != nil && !result.Interrupted {
+		result.Error = err.Error()
+	}
+	if err := p.conclude(&result, evidence, err == nil); err != nil {
+		result.Error = strings.TrimSpace(result.Error + "\n" + err.Error())
+	}
+	rehearsal.Notes, result.WallSeconds = p.Notes, time.Since(result.Started).Seconds()
+	result.Specs[0].WallSeconds = result.WallSeconds
+	result.Conclude()
+	return result, result.Write(dir)
+}
+
+// conclude gives no verdict on a rehearsal that did not finish, but tells what happened until then.
+func (p *Plan) conclude(result *report.Report, evidence answer.Evidence, finished bool) error {
+	if evidence.History == nil || evidence.Start.IsZero() {
+		return nil
+	}
+	outcome, failures, err := answer.Of(evidence, p.Goals)
+	if err != nil {
+		return err
+	}
+	rehearsal, spec := result.Rehearsal, &result.Specs[0]
+	rehearsal.Start, rehearsal.Outcome = evidence.Start, outcome
+	spec.Started = evidence.History.Marks()[0].At
+	spec.ClusterSeconds = evidence.End.Sub(spec.Started).Seconds()
+	if !finished {
+		outcome.Converged = false
+		return nil
+	}
+	rehearsal.Failures = failures
+	spec.State, spec.Reason = lo.Ternary(len(failures) > 0, report.Failed, report.Passed), strings.Join(failures, "\n")
+	if spec.State == report.Failed {
+		spec.Failure = &report.Failure{Rerun: p.Command}
+	}
+	return nil
+}
+
+// perform returns what evidence there is, however the rehearsal ends.
+func (d *director) perform(ctx context.Context, binaries build.Binaries) (evidence answer.Evidence, err error) {
+	prices, err := json.Marshal(d.market.List)
+	if err == nil {
+		err = os.WriteFile(d.file(priceListFile), prices, 0o644)
+	}
+	if err != nil {
+		return evidence, err
+	}
+	d.cluster, err = embedded.Start(ctx, embedded.Options{
+		Binaries: binaries, Dir: d.file("."), Settings: d.Settings, Start: d.Start.Add(-d.settling()), NoOpenAPI: true, IdleStep: idleStep,
+		ControllerEnv: []string{pricelist.Variable + "=" + d.file(priceListFile)},
+		CloudArgs: []string{
+			fmt.Sprint("--boot-time=", d.BootTime), fmt.Sprint("--pod-start-time=", d.PodStartTime), "--lift-startup-taints", "--record=" + d.file(changesFile),
+		},
+	})
+	if err != nil {
+		return evidence, err
+	}
+	if err = d.connect(); err == nil {
+		err = d.direct(ctx)
+		var incomplete error
+		evidence, incomplete = d.gather(context.WithoutCancel(ctx))
+		err = lo.CoalesceOrEmpty(err, incomplete)
+	}
+	err = errors.Join(err, d.cluster.Close(ctx))
+	if evidence.History != nil {
+		err = errors.Join(err, save(evidence.History, d.file(job.HistoryFile)), os.Remove(d.file(changesFile)))
+	}
+	return evidence, err
+}
+
+func save(h *history.History, path string) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(h.Write(file), file.Close())
+}
