@@ -22,7 +22,11 @@ UPSTREAM ?= v1.15.2
 # Each is VARIABLE:flag.
 CLUSTER_FLAGS := CLUSTER:cluster KARPENTER:karpenter KIND_NODE_IMAGE:kind-node-image PROVIDER:provider
 SELECTION_FLAGS := SUITE:suite FOCUS:focus LABELS:labels SHARD:shard NODES:nodes
-RUN_FLAGS := $(SELECTION_FLAGS) $(CLUSTER_FLAGS) CLOCK:clock PROCS:procs FEATURE_GATES:feature-gates \
+# KUBECONFIG needs no flag: sawhorse reads the variable itself.
+EXISTING_FLAGS := CONTEXT:context MAX_NODES:max-nodes ALLOW_DISRUPTIVE:allow-disruptive KARPENTER_RELEASE:karpenter-release \
+	DEFAULT_NODECLASS:default-nodeclass DEFAULT_NODEPOOL:default-nodepool REPAIR_CONDITION:repair-condition \
+	REBOOT_CONDITION:reboot-condition REPAIR_TOLERATION:repair-toleration REBOOT_TOLERATION:reboot-toleration
+RUN_FLAGS := $(SELECTION_FLAGS) $(CLUSTER_FLAGS) $(EXISTING_FLAGS) CLOCK:clock PROCS:procs FEATURE_GATES:feature-gates \
 	ARTIFACTS:artifacts KEEP:keep REPEAT:repeat SEED:seed WATCHDOG:watchdog
 MERGE_FLAGS := ARTIFACTS:artifacts GITHUB_STEP_SUMMARY:summary
 
@@ -34,14 +38,15 @@ flags = $(foreach pair,$(1),$(call flag,$(pair)))
 unexport BUGS RELEASE $(foreach pair,$(RUN_FLAGS),$(call variable,$(pair)))
 MAKEOVERRIDES :=
 
-.PHONY: help e2e upstream list prepare merge build dist test mutants bench vet lint generate clean
+.PHONY: help e2e example upstream list prepare merge build dist test mutants bench vet lint generate clean
 
 help: ## Print this help
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
 	@printf '%s\n' '' 'Variables of make e2e (see docs/running.md):' \
 		"  SUITE=a,b  FOCUS=regex  LABELS='smoke && !slow'  SHARD=i/n  NODES=n  REPEAT=n  SEED=n" \
 		'  CLUSTER=embedded|kind  CLOCK=skip|real  PROCS=n  KIND_NODE_IMAGE=image  KEEP=1' \
-		'  KARPENTER=dir  FEATURE_GATES=Gate=false,...  ARTIFACTS=dir  WATCHDOG=30m'
+		'  KARPENTER=dir  FEATURE_GATES=Gate=false,...  ARTIFACTS=dir  WATCHDOG=30m' \
+		'  CLUSTER=existing  CONTEXT=name  PROVIDER=file, and others (see docs/providers.md)'
 
 e2e: build ## Run the suites against Karpenter
 	@SAWHORSE_MAKE=1 exec bin/sawhorse run $(call flags,$(RUN_FLAGS))
@@ -49,6 +54,9 @@ e2e: build ## Run the suites against Karpenter
 upstream: build ## Run them against Karpenter's own KWOK provider (UPSTREAM=v1.15.2 or v1.5.5)
 	$(if $(wildcard examples/providers/karpenter-$(UPSTREAM).yaml),,$(error UPSTREAM must be v1.15.2 or v1.5.5))
 	@SAWHORSE_MAKE=1 exec bin/sawhorse run --provider=examples/providers/karpenter-$(UPSTREAM).yaml $(call flags,$(RUN_FLAGS))
+
+example: build ## Run the example of a team's own module, on a cluster of its own
+	@exec bin/sawhorse exec -- go -C examples/e2e test -v .
 
 list: build ## Print the specs that make e2e would run
 	@bin/sawhorse list specs $(call flags,$(SELECTION_FLAGS))

@@ -18,7 +18,7 @@ import (
 func addCompletions(root *cobra.Command) {
 	byFlag := map[string]cobra.CompletionFunc{
 		"suite":    inList(completeSuite),
-		"cluster":  cobra.FixedCompletions([]string{embeddedCluster, kindCluster}, cobra.ShellCompDirectiveNoFileComp),
+		"cluster":  cobra.FixedCompletions([]string{embeddedCluster, kindCluster, existingCluster}, cobra.ShellCompDirectiveNoFileComp),
 		"clock":    cobra.FixedCompletions([]string{skipClock, realClock}, cobra.ShellCompDirectiveNoFileComp),
 		"node":     inList(completeLive((*playground.Session).Nodes)),
 		"nodepool": completeLive((*playground.Session).NodePools),

@@ -36,6 +36,9 @@ func TestEveryFlagHasAVariableWhoseTextArrivesIntact(t *testing.T) {
 	var variables []string
 	want := []string{"run"}
 	runCommand().Flags().VisitAll(func(f *pflag.Flag) {
+		if f.Name == "kubeconfig" {
+			return // many have KUBECONFIG set, and sawhorse reads it itself
+		}
 		variables, want = append(variables, variableOf(f.Name)+"="+awkward), append(want, "--"+f.Name+"="+awkward)
 	})
 	g.Expect(arguments(t, `make e2e "$@"`, variables...)).To(ConsistOf(want))

@@ -10,6 +10,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -39,6 +40,8 @@ type clusterFlags struct {
 	cluster, karpenter, kindNodeImage, provider string
 	// file is the provider's, once check has read it.
 	file providerfile.File
+	// mayExist is set for a command that can use a cluster that Sawhorse did not make.
+	mayExist bool
 }
 
 func (f *clusterFlags) addTo(flags *pflag.FlagSet, clusterUsage string) {
@@ -58,9 +61,9 @@ func (f *clusterFlags) check() (err error) {
 	case "", embeddedCluster, kindCluster:
 		return f.checkProvider()
 	case existingCluster:
-		return errors.New("running on an existing cluster is not built yet; the choices are embedded and kind")
+		return lo.Ternary(f.mayExist, nil, errors.New("only run, doctor and clean take an existing cluster; the choices here are embedded and kind"))
 	}
-	return fmt.Errorf("unknown cluster %q; the choices are embedded and kind", f.cluster)
+	return fmt.Errorf("unknown cluster %q; the choices are embedded, kind and existing", f.cluster)
 }
 
 // checkProvider is for a cluster that Sawhorse makes.
@@ -81,6 +84,8 @@ func (f *clusterFlags) checkProvider() error {
 type runFlags struct {
 	selectionFlags
 	clusterFlags
+	existing                       existingFlags
+	described                      providerFlags
 	clock, featureGates, artifacts string
 	procs, repeat                  int
 	seed                           int64
@@ -93,30 +98,36 @@ func runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Run specs against Karpenter",
-		Long: `Run specs against Karpenter on the fake cloud.
+		Long: `Run specs against Karpenter on the fake cloud, or against a provider of your own.
 
 The exit status is 0 if nothing failed, 1 if a spec failed, 2 for bad usage, an empty
 selection or a failed set-up, and 130 if the run was interrupted.`,
 		Example: `  sawhorse run --labels smoke
   sawhorse run --suite repair,drift --procs 2
   sawhorse run --focus '^repair-02$' --karpenter ../karpenter
-  sawhorse run --cluster kind --shard 1/4`,
+  sawhorse run --cluster kind --shard 1/4
+  sawhorse run --cluster existing --context e2e --default-nodeclass nodeclass.yaml`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
-	flags := cmd.Flags()
-	flags.SortFlags = false
+	f.addTo(cmd.Flags())
+	return cmd
+}
+
+func (f *runFlags) addTo(flags *pflag.FlagSet) {
+	flags.SortFlags, f.mayExist = false, true
 	f.selectionFlags.addTo(flags)
-	f.clusterFlags.addTo(flags, "the `type` of cluster: embedded (the default) or kind")
-	flags.StringVar(&f.clock, "clock", "", "the `type` of clock: skip (the default) or real (the only one on Kind)")
+	f.clusterFlags.addTo(flags, "the `type` of cluster: embedded (the default), kind or existing")
+	flags.StringVar(&f.clock, "clock", "", "the `type` of clock: skip (the default) or real (the only one on other clusters)")
 	flags.IntVar(&f.procs, "procs", 1, "run `n` clusters side by side")
-	flags.StringVar(&f.featureGates, "feature-gates", "", "override these `gates` in every spec, such as NodeRepair=false")
+	flags.StringVar(&f.featureGates, "feature-gates", "", "override these `gates` in every spec, such as NodeRepair=false; on an existing cluster, declare them")
 	flags.Var((*pathFlag)(&f.artifacts), "artifacts", "write the results to this `dir` (default "+artifacts.DefaultName+")")
 	flags.BoolVar(&f.keep, "keep", false, "leave a failed spec's cluster up until sawhorse down, and keep Kind's others for reuse")
 	flags.IntVar(&f.repeat, "repeat", 0, "run each spec `n` times, in random order, and print its failure rate")
 	flags.Int64Var(&f.seed, "seed", 0, "repeat the order, names and fault choices of the run with this `seed` (default random)")
 	flags.DurationVar(&f.watchdog, "watchdog", 0, "stop a spec after this much real `time`, such as 30m (default 10m or more, by spec)")
-	return cmd
+	flags.AddFlagSet(f.existing.flagSet())
+	flags.AddFlagSet(f.described.flagSet())
 }
 
 func (f *runFlags) run(cmd *cobra.Command) error {
@@ -149,19 +160,26 @@ func (f *runFlags) runSpecs(ctx context.Context, hurry <-chan struct{}, opts run
 			return runner.Run(ctx, opts), nil
 		})
 	}
+	if f.cluster == existingCluster {
+		return f.runExisting(ctx, opts, run)
+	}
 	if f.provider == "" {
 		return run(opts)
 	}
-	described, err := f.file.Resolve()
+	described, err := f.described.describe(f.file)
 	if err != nil {
 		return err
 	}
+	f.file = described.File
 	return runForeign(described, embeddedRules(described), opts, run)
 }
 
 // options checks every flag, and touches nothing.
 func (f *runFlags) options(flags *pflag.FlagSet) (opts runner.Options, err error) {
 	if err := f.check(); err != nil {
+		return opts, err
+	}
+	if err := f.checkExisting(flags); err != nil {
 		return opts, err
 	}
 	switch {
@@ -181,8 +199,11 @@ func (f *runFlags) options(flags *pflag.FlagSet) (opts runner.Options, err error
 	}
 
 	setup := report.Setup{Cluster: cmp.Or(f.cluster, embeddedCluster), Clock: cmp.Or(f.clock, skipClock), Procs: f.procs, Seed: &f.seed, Repeat: f.repeat}
-	if f.cluster == kindCluster {
+	switch f.cluster {
+	case kindCluster:
 		setup.Clock, setup.KindNodeImage = realClock, f.nodeImage()
+	case existingCluster:
+		setup.Clock = realClock
 	}
 	if setup.FeatureGates, err = parseGates(f.featureGates, f.karpenter); err != nil {
 		return opts, err

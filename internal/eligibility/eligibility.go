@@ -58,7 +58,7 @@ func (r Rules) Skip(spec framework.Spec) string {
 	if r.Existing == nil {
 		return ""
 	}
-	return r.unsafe(spec, r.unmet(needed))
+	return r.unsafe(spec, r.Unmet(needed))
 }
 
 func (r Rules) unsafe(spec framework.Spec, unmet provider.Settings) string {
@@ -89,7 +89,7 @@ func (r Rules) unsafe(spec framework.Spec, unmet provider.Settings) string {
 // Adapt gives a spec the settings that it will run with, and the time that it will take on this provider.
 func (r Rules) Adapt(spec framework.Spec) framework.Spec {
 	if r.Existing != nil {
-		running, unmet := r.Existing.Running, r.unmet(r.needed(spec))
+		running, unmet := r.Existing.Running, r.Unmet(r.needed(spec))
 		spec.Settings.FeatureGates, spec.Settings.Flags = lo.Assign(running.FeatureGates, unmet.FeatureGates), lo.Assign(running.Flags, unmet.Flags)
 	}
 	// A spec's own estimate is for the default budgets and brief tolerations. Few wait out more than two of each.

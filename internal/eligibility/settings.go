@@ -67,8 +67,8 @@ func (r Rules) needed(spec framework.Spec) provider.Settings {
 	return InEffect(needed, r.Karpenter)
 }
 
-// unmet are those of the settings that the controller does not run with.
-func (r Rules) unmet(needed provider.Settings) provider.Settings {
+// Unmet are those of the settings that the controller does not run with.
+func (r Rules) Unmet(needed provider.Settings) provider.Settings {
 	running := InEffect(r.Existing.Running, r.Karpenter)
 	gates := lo.Assign(map[string]bool{"ReservedCapacity": !Before(r.Karpenter, "v1.6.0")}, running.FeatureGates)
 	flags := lo.Assign(FlagDefaults, running.Flags)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster"
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/existing"
 	"github.com/karpenter-sawhorse/sawhorse/internal/control"
 )
 
@@ -68,7 +69,7 @@ func (h *Host) Serve(ctx context.Context, claim *Claim, running cluster.Cluster)
 	if err != nil {
 		return Record{}, errors.Join(err, o.Down())
 	}
-	if err := o.publish(server.Path()); err != nil {
+	if err := errors.Join(o.announce(ctx), o.publish(server.Path())); err != nil {
 		return Record{}, errors.Join(err, o.Down(), server.Close())
 	}
 	h.used = true
@@ -97,6 +98,18 @@ type owner struct {
 	ending sync.Once
 	gone   chan struct{}
 	err    error
+}
+
+// announce tells specs that take it for an existing cluster what a Deployment would.
+func (o *owner) announce(ctx context.Context) error {
+	if o.claim.Kind || o.claim.Spec != "" || o.claim.Settings == nil {
+		return nil
+	}
+	connection, err := existing.Connect(o.cluster.Kubeconfig(), "sawhorse")
+	if err != nil {
+		return err
+	}
+	return connection.Announce(ctx, o.claim.Karpenter, *o.claim.Settings)
 }
 
 func (o *owner) publish(socket string) (err error) {

@@ -25,6 +25,15 @@ type Repair struct {
 	Priority    int              `json:"priority,omitempty"`
 }
 
+// RepairOf is the inverse of File.Policies, for one policy.
+func RepairOf(p provider.RepairPolicy) Repair {
+	r := Repair{Condition{p.Condition, p.Status, p.Reason}, p.ReasonRegex, &metav1.Duration{Duration: p.Toleration}, nil, p.Reboot, p.Priority}
+	if p.DrainBound != nil {
+		r.DrainBound = &metav1.Duration{Duration: *p.DrainBound}
+	}
+	return r
+}
+
 // Condition is a condition of a Node, written type=status[/reason].
 type Condition struct {
 	Type   corev1.NodeConditionType

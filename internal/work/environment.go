@@ -10,6 +10,7 @@ import (
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/existing"
 	"github.com/karpenter-sawhorse/sawhorse/internal/control"
 	"github.com/karpenter-sawhorse/sawhorse/internal/eligibility"
 	"github.com/karpenter-sawhorse/sawhorse/internal/job"
@@ -47,12 +48,27 @@ func foreign(task job.Job, env *framework.Environment) (err error) {
 	if task.Foreign.KubeletFaults {
 		env.Provider.Faults = fault.KubeletLayer.Types()
 	}
+	if task.Foreign.Context != "" {
+		return share(task, env)
+	}
 	env.Provider.Log = func(context.Context) (string, error) {
 		text, err := os.ReadFile(task.ControllerLog)
 		return string(text), err
 	}
 	env.Config, err = clientcmd.BuildConfigFromFlags("", task.Kubeconfig)
 	return err
+}
+
+func share(task job.Job, env *framework.Environment) error {
+	cluster, err := existing.Connect(task.Kubeconfig, task.Foreign.Context)
+	if err != nil {
+		return err
+	}
+	env.Config, env.Shared, env.FollowLog = cluster.Config, true, nil
+	if task.Foreign.Deployment != "" {
+		cluster.Deployment(task.Foreign.Deployment).LendLog(env)
+	}
+	return nil
 }
 
 func openAtEnd(path string) (io.ReadCloser, error) {

@@ -1,0 +1,151 @@
+package existing
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
+)
+
+// Remains are what runs that have ended left on a cluster.
+type Remains struct {
+	cluster     *Connection
+	kinds       []kind
+	objects     []leftover
+	deployments []*Deployment
+	lease       *coordinationv1.Lease
+}
+
+// Remains changes nothing. It fails if a run is going on.
+func (c *Connection) Remains(ctx context.Context) (r Remains, err error) {
+	r.cluster = c
+	if r.lease, err = c.deadLease(ctx); err != nil {
+		return r, err
+	}
+	if r.kinds, err = c.kinds(); err != nil {
+		return r, err
+	}
+	if r.objects, err = c.leftovers(ctx, r.kinds, ""); err != nil {
+		return r, err
+	}
+	r.deployments, err = c.alteredDeployments(ctx)
+	return r, err
+}
+
+// List has a line for each thing that Remove would do.
+func (r Remains) List() []string {
+	lines := lo.Map(r.deployments, func(d *Deployment, _ int) string { return "restore Deployment " + d.String() })
+	for _, object := range r.objects {
+		lines = append(lines, "delete "+object.String())
+	}
+	if r.lease != nil {
+		lines = append(lines, "delete Lease/"+leaseName)
+	}
+	return lines
+}
+
+// Remove returns once all is gone. Its Lease keeps a new run away meanwhile.
+func (r Remains) Remove(ctx context.Context, out io.Writer) (err error) {
+	if r.lease != nil {
+		if err := r.cluster.dropLease(ctx, r.lease); err != nil {
+			return err
+		}
+	}
+	release, err := r.cluster.hold(ctx, "clean")
+	if err != nil {
+		return err
+	}
+	for _, d := range r.deployments {
+		err = errors.Join(err, d.Restore(ctx))
+	}
+	err = errors.Join(err, r.cluster.sweep(ctx, r.kinds, "", out))
+	return errors.Join(err, briefly(ctx, release))
+}
+
+// briefly does a last, quick step even if ctx has ended.
+func briefly(ctx context.Context, step func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	return step(ctx)
+}
+
+// sweep deletes the leftovers of a run, or of all, and waits for them to go. It takes off no finalizer but its own,
+// since Karpenter's stands for an instance that still runs.
+func (c *Connection) sweep(ctx context.Context, kinds []kind, run string, out io.Writer) error {
+	var left []leftover
+	var problem error
+	announced := false
+	err := wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
+		found, err := c.leftovers(ctx, kinds, run)
+		if err == nil {
+			// Later rounds need not ask for every kind in the cluster.
+			kinds = lo.Filter(kinds, func(k kind, _ int) bool {
+				return k.stage() != remainder || slices.ContainsFunc(found, func(l leftover) bool { return l.kind == k })
+			})
+			left, err = found, c.deleteDue(ctx, found)
+		}
+		if ctx.Err() == nil {
+			problem = err
+		}
+		if len(left) > 0 && !announced {
+			announced = true
+			fmt.Fprintln(out, "Waiting for the nodes and other objects to go")
+		}
+		return err == nil && len(left) == 0, nil
+	})
+	if err == nil {
+		return nil
+	}
+	lines := lo.Map(left, func(l leftover, _ int) string {
+		return "\n  " + strings.TrimSuffix(l.String()+", held by "+strings.Join(l.Finalizers, " and "), ", held by ")
+	})
+	return errors.Join(problem, fmt.Errorf("the clean-up did not finish (%w), and nodes may still be running. "+
+		"See that Karpenter works, and run sawhorse clean%s", err, strings.Join(lines, "")))
+}
+
+// deleteDue deletes what nothing else is waiting on. An obstacle that is slow to go must not keep nodes running.
+func (c *Connection) deleteDue(ctx context.Context, found []leftover) (err error) {
+	has := func(test func(kind) bool) bool {
+		return slices.ContainsFunc(found, func(l leftover) bool { return test(l.kind) })
+	}
+	claimsLeft, capacityLeft := has(func(k kind) bool { return k.resource == nodeClaims }), has(func(k kind) bool { return k.stage() == capacity })
+	for _, l := range slices.SortedStableFunc(slices.Values(found), func(a, b leftover) int { return int(a.kind.stage() - b.kind.stage()) }) {
+		if l.kind.name == "Namespace" {
+			err = errors.Join(err, c.hurryPods(ctx, l.Name))
+		}
+		waits := (l.kind.stage() == remainder && capacityLeft) || (l.kind.name == "Node" && claimsLeft)
+		if l.DeletionTimestamp == nil && !waits {
+			refusal := c.metadata.Resource(l.kind.resource).Delete(ctx, l.Name, *metav1.NewPreconditionDeleteOptions(string(l.UID)))
+			err = errors.Join(err, client.IgnoreNotFound(refusal))
+		}
+	}
+	return err
+}
+
+// hurryPods undoes what makes a spec's pods slow to go.
+func (c *Connection) hurryPods(ctx context.Context, namespace string) error {
+	var pods corev1.PodList
+	err := c.client.List(ctx, &pods, client.InNamespace(namespace))
+	for _, pod := range pods.Items {
+		if before := pod.DeepCopy(); controllerutil.RemoveFinalizer(&pod, workload.Finalizer) {
+			err = errors.Join(err, client.IgnoreNotFound(c.client.Patch(ctx, &pod, client.StrategicMergeFrom(before))))
+		}
+		if lo.FromPtr(pod.DeletionGracePeriodSeconds) > 1 {
+			err = errors.Join(err, client.IgnoreNotFound(c.client.Delete(ctx, &pod, client.GracePeriodSeconds(1))))
+		}
+	}
+	return err
+}

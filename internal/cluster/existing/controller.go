@@ -1,0 +1,174 @@
+package existing
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/internal/eligibility"
+)
+
+const noDeployment = "it needs Karpenter's Deployment, and none was found; name it under controller in a provider file"
+
+// announcementName is the ConfigMap in kube-system that stands in for a Deployment on a cluster of Sawhorse's own.
+const announcementName = "sawhorse-controller"
+
+// sighting is what a cluster tells of its controller.
+type sighting struct {
+	Karpenter string            `json:"karpenter"`
+	Settings  provider.Settings `json:"settings"`
+	// by names what told the release. whole says that the feature gates are known.
+	by    string
+	whole bool
+}
+
+// Announce tells later surveys which Karpenter runs outside the cluster, and how.
+func (c *Connection) Announce(ctx context.Context, karpenter string, settings provider.Settings) error {
+	settings = provider.Settings{FeatureGates: lo.Assign(map[string]bool{"NodeRepair": true}, settings.FeatureGates), Flags: settings.Flags}
+	announcement := &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: announcementName},
+		Data:       map[string]string{"controller": string(lo.Must(json.Marshal(sighting{Karpenter: karpenter, Settings: settings})))},
+	}
+	return c.client.Create(ctx, announcement)
+}
+
+func (s *Survey) checkController(ctx context.Context, request Request) (err error) {
+	reference := request.Deployment
+	if reference == "" {
+		if reference, err = s.findDeployment(ctx); err != nil {
+			return err
+		}
+	}
+	var seen sighting
+	if reference != "" {
+		seen, err = s.useDeployment(ctx, s.Deployment(reference))
+	} else {
+		seen, err = s.doWithoutDeployment(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	s.settle(seen, request.Declared)
+	return s.checkRelease(ctx, seen, request.Karpenter)
+}
+
+var imageTag = regexp.MustCompile(`:v?(1\.\d+\.\d+)[^/]*$`)
+
+func (s *Survey) useDeployment(ctx context.Context, d *Deployment) (seen sighting, err error) {
+	deployment, err := d.get(ctx)
+	if err != nil {
+		return seen, fmt.Errorf("reading Karpenter's Deployment %s: %w", d, err)
+	}
+	container := controllerOf(&deployment.Spec.Template.Spec)
+	if seen.Settings, seen.whole, err = settingsOf(container); err != nil {
+		return seen, fmt.Errorf("the Deployment %s: %w", d, err)
+	}
+	if tag := imageTag.FindStringSubmatch(container.Image); tag != nil {
+		seen.Karpenter, seen.by = "v"+tag[1], "its image's tag"
+	}
+	if _, err := d.leader(ctx); err != nil {
+		s.note(problem, "Controller", "%v%s", err, lo.Ternary(lo.HasKey(deployment.Labels, originalKey), "; an earlier run changed it, so run sawhorse clean", ""))
+		return seen, nil
+	}
+	s.note(good, "Controller", "the Deployment %s", d)
+
+	offer := func(capability provider.Capability, what string, err error) bool {
+		if err != nil {
+			s.note(doubt, "Controller", "cannot %s: %v", what, err)
+			s.Rules.Why[capability] = "Sawhorse cannot " + what
+			return false
+		}
+		s.Rules.Provider.Supports = slices.Concat(s.Rules.Provider.Supports, []provider.Capability{capability})
+		return true
+	}
+	if s.controller == nil {
+		s.controller = d
+		_, err := d.Metrics(ctx)
+		offer(provider.Metrics, "read Karpenter's metrics through the API server", err)
+		offer(provider.Restarts, "restart Karpenter", lo.Ternary(seen.whole, nil, fmt.Errorf("%s takes its feature gates from another object", d)))
+	}
+	if _, err := d.Log(ctx, time.Now()); offer(provider.ShowsLog, "read Karpenter's log", err) {
+		s.Logger = d
+	}
+	return seen, nil
+}
+
+func (s *Survey) doWithoutDeployment(ctx context.Context) (seen sighting, err error) {
+	for _, capability := range []provider.Capability{provider.Restarts, provider.Metrics, provider.ShowsLog} {
+		s.Rules.Why[capability] = noDeployment
+	}
+	announcement, err := s.typed.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, announcementName, metav1.GetOptions{})
+	if err != nil {
+		s.note(doubt, "Controller", "no Deployment is labelled app.kubernetes.io/name=karpenter, so it cannot be seen whether Karpenter runs")
+		return seen, nil
+	}
+	s.note(good, "Controller", "run by Sawhorse, outside the cluster")
+	seen.by, seen.whole = "the cluster's own account", true
+	err = json.Unmarshal([]byte(announcement.Data["controller"]), &seen)
+	return seen, err
+}
+
+// settle decides what the controller runs with. What can be seen is not for the user to overrule.
+func (s *Survey) settle(seen sighting, declared provider.Settings) {
+	limits := s.Rules.Existing
+	limits.Running, limits.Assumed = seen.Settings, !seen.whole
+	if limits.Assumed {
+		limits.Running.FeatureGates, limits.Running.Flags = lo.Assign(declared.FeatureGates), lo.Assign(declared.Flags, seen.Settings.Flags)
+	}
+	gates := eligibility.Describe(provider.Settings{FeatureGates: limits.Running.FeatureGates})
+	switch wrong := eligibility.Describe(s.Rules.Unmet(declared)); {
+	case wrong != "":
+		s.note(problem, "Feature gates", "%s was declared, but the controller does not run so; change the controller, or leave that out", wrong)
+	case limits.Assumed && gates == "":
+		s.note(doubt, "Feature gates", "cannot be seen, so Karpenter's defaults are assumed; declare others with --feature-gates")
+	default:
+		s.note(good, "Feature gates", "%s%s", cmp.Or(gates, "Karpenter's defaults"), lo.Ternary(limits.Assumed, ", as declared", ""))
+	}
+	if unusual := eligibility.Describe(eligibility.Unusual(limits.Running)); unusual != "" {
+		s.note(doubt, "Flags", "specs that count on the default may fail under %s", unusual)
+	}
+}
+
+// landmarks are words that the NodePool's CRD has from a release on.
+var landmarks = []struct{ release, word string }{
+	{"v1.4.0", "nodeClassObservedGeneration"}, {"v1.8.0", "replicas"}, {"v1.9.0", "Gte"}, {"v1.14.0", "Balanced"}, {"v1.15.0", "Unhealthy"},
+}
+
+// checkRelease trusts an image's tag, which is the provider's own version, only as far as the CRDs bear it out.
+func (s *Survey) checkRelease(ctx context.Context, seen sighting, declared string) error {
+	if declared != "" {
+		s.Rules.Karpenter = "v" + strings.TrimPrefix(declared, "v")
+		s.note(good, "Karpenter", "%s, as declared", s.Rules.Karpenter)
+		return nil
+	}
+	crd, err := s.typed.Discovery().RESTClient().Get().AbsPath("apis/apiextensions.k8s.io/v1/customresourcedefinitions/nodepools.karpenter.sh").DoRaw(ctx)
+	if err != nil {
+		return fmt.Errorf("reading the NodePool's CRD, to tell Karpenter's release: %w", err)
+	}
+	atLeast, plausible := "v1.0.0", strings.HasPrefix(seen.Karpenter, "v")
+	for _, landmark := range landmarks {
+		if strings.Contains(string(crd), `"`+landmark.word+`"`) {
+			atLeast = landmark.release
+		} else if !eligibility.Before(seen.Karpenter, landmark.release) {
+			plausible = false
+		}
+	}
+	if plausible {
+		s.Rules.Karpenter = seen.Karpenter
+		s.note(good, "Karpenter", "%s, by %s", seen.Karpenter, seen.by)
+	} else {
+		s.Rules.Karpenter = atLeast
+		s.note(doubt, "Karpenter", "taken for %s, the oldest release with such CRDs; give --karpenter-release if it is another", atLeast)
+	}
+	return nil
+}

@@ -1,0 +1,160 @@
+package suites
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework"
+	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/internal/artifacts"
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/existing"
+	"github.com/karpenter-sawhorse/sawhorse/internal/eligibility"
+	"github.com/karpenter-sawhorse/sawhorse/internal/inprocess"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report/page"
+	"github.com/karpenter-sawhorse/sawhorse/internal/selection"
+)
+
+// Options say where Run runs which specs. Most are the flag of sawhorse run that has the same name.
+type Options struct {
+	// Context must be named, since the current one is never assumed. Kubeconfig is kubectl's by default.
+	Kubeconfig, Context string
+
+	// Extra are the caller's own specs. Suites, Focus and Labels select among them and ours alike.
+	Extra         []framework.Spec
+	Suites        []string
+	Focus, Labels string
+
+	// MaxNodes is 20 by default.
+	MaxNodes        int
+	AllowDisruptive bool
+
+	// Deployment is Karpenter's, as namespace/name. By default it is looked for.
+	Deployment string
+	// KarpenterVersion, FeatureGates and Flags stand in for what the cluster does not tell.
+	KarpenterVersion string
+	FeatureGates     map[string]bool
+	Flags            map[string]string
+
+	// Artifacts is the directory for the report and the histories, _artifacts by default.
+	Artifacts string
+}
+
+// ran is set once Ginkgo has been used up.
+var ran atomic.Bool
+
+// Run runs specs on an existing cluster, one after another, and reports each as a subtest. It uses Ginkgo, so a test
+// binary can call it only once, and cannot have a Ginkgo suite of its own.
+//
+// It refuses to start unless go test's -timeout leaves time for the specs and their clean-up. If they take longer than
+// expected it interrupts them, early enough to clean up.
+func Run(t *testing.T, cloud provider.Provider, options Options) {
+	t.Helper()
+	result, err := run(t, cloud, options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, spec := range result.Specs {
+		t.Run(spec.Key(), func(t *testing.T) {
+			switch spec.State {
+			case report.Failed:
+				t.Error(spec.Reason)
+			case report.Skipped:
+				t.Skip(spec.Reason)
+			case report.KnownBug:
+				t.Log("A known bug. " + spec.Reason)
+			}
+		})
+	}
+	if result.Error != "" || result.Interrupted {
+		t.Error(cmp.Or(result.Error, "the run was interrupted"))
+	}
+}
+
+func run(t *testing.T, cloud provider.Provider, options Options) (report.Report, error) {
+	specs, err := options.selected()
+	if err != nil {
+		return report.Report{}, err
+	}
+	survey, err := options.survey(t.Context(), cloud)
+	if err != nil {
+		return report.Report{}, err
+	}
+	var stopAt time.Time
+	if deadline, limited := t.Deadline(); limited {
+		if stopAt, err = lastMoment(deadline, specs, survey.Rules); err != nil {
+			return report.Report{}, err
+		}
+	}
+	if ran.Swap(true) {
+		return report.Report{}, errors.New("suites.Run can be called only once in a test binary, as Ginkgo runs only once; use -count=1")
+	}
+	dir, err := artifacts.Claim(options.Artifacts, report.Files()...)
+	if err != nil {
+		return report.Report{}, err
+	}
+	result := inprocess.Run(t.Context(), inprocess.Options{Survey: survey, Specs: specs, StopAt: stopAt, Artifacts: dir, Out: os.Stdout})
+	html, err := page.Render(result, os.DirFS(dir.Path(".")))
+	if err == nil {
+		err = dir.WriteFile(report.HTMLFile, html)
+	}
+	fmt.Print(result.Summary(dir.String()))
+	return result, errors.Join(err, dir.Release())
+}
+
+func (o Options) selected() ([]framework.Spec, error) {
+	all := slices.Concat(All(), o.Extra)
+	for _, spec := range o.Extra {
+		if err := inprocess.Check(spec); err != nil {
+			return nil, err
+		}
+	}
+	if twice := lo.FindDuplicatesBy(all, framework.Spec.Key); len(twice) > 0 {
+		return nil, fmt.Errorf("there are two specs %s; give yours a suite of their own, as in acme-01", twice[0].Key())
+	}
+	return selection.Filter{Suites: o.Suites, Focus: o.Focus, Labels: o.Labels}.Apply(all)
+}
+
+func (o Options) survey(ctx context.Context, cloud provider.Provider) (*existing.Survey, error) {
+	switch {
+	case o.Context == "":
+		return nil, errors.New("name the cluster in Options.Context, since the current context is never assumed")
+	case o.MaxNodes < 0:
+		return nil, fmt.Errorf("Options.MaxNodes cannot be %d", o.MaxNodes)
+	}
+	connection, err := existing.Connect(o.Kubeconfig, o.Context)
+	if err != nil {
+		return nil, err
+	}
+	survey, err := connection.Survey(ctx, existing.Request{
+		Provider: cloud, Deployment: o.Deployment, Karpenter: o.KarpenterVersion,
+		Declared: provider.Settings{FeatureGates: o.FeatureGates, Flags: o.Flags}, MaxNodes: o.MaxNodes, AllowDisruptive: o.AllowDisruptive,
+	})
+	if err != nil {
+		return nil, err
+	}
+	survey.Print(os.Stdout)
+	return survey, survey.Err()
+}
+
+// lastMoment is when to stop the specs, since at its deadline go test ends the process without any clean-up.
+func lastMoment(deadline time.Time, specs []framework.Spec, rules eligibility.Rules) (time.Time, error) {
+	takes := lo.SumBy(specs, func(spec framework.Spec) time.Duration {
+		return lo.Ternary(rules.Skip(spec) == "", rules.Adapt(spec).Takes, 0)
+	})
+	reserve := rules.Provider.Timeouts.WithDefaults().CleanUp + time.Minute
+	if needed, left := takes*3/2+reserve, time.Until(deadline); takes > 0 && left < needed {
+		return time.Time{}, fmt.Errorf("go test's timeout would end the run in %s, before it has cleaned up: the specs take about %s, and clean-up may take %s. "+
+			"Nothing was created. Use go test -timeout=%dm, or -timeout=0", left.Round(time.Second), takes, reserve, needed/time.Minute+2)
+	}
+	return deadline.Add(-reserve), nil
+}
