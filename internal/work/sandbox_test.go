@@ -42,9 +42,14 @@ func TestSandbox(t *testing.T) {
 		"a leaked instance fails the spec":                 leaking,
 		"another's object is refused":                      trespassing,
 		"a missing capability skips":                       lacking,
-		"a known bug":                                      knownBug(false, false, report.KnownBug),
-		"a known bug that seems fixed":                     knownBug(true, false, report.Passed),
-		"a known bug beside another failure":               knownBug(false, true, report.Failed),
+		"their templates survive":                          theirTemplates,
+		"their requirements rule out a pool":               poolRuledOut,
+		"their requirements rule out a pod":                podRuledOut,
+		"their requirements rule out a size":               sizeRuledOut,
+		"a patched fault that is overwritten skips":        patched,
+		"a known bug":                        knownBug(false, false, report.KnownBug),
+		"a known bug that seems fixed":       knownBug(true, false, report.Passed),
+		"a known bug beside another failure": knownBug(false, true, report.Failed),
 	}
 	var runs []specRun
 	for name, trial := range trials {
