@@ -129,12 +129,12 @@ func TestRunsOnAnExistingClusterLeaveItAsItWas(t *testing.T) {
 	before := c.everything()
 
 	t.Log("doctor")
-	selection := []string{"--focus=^(termination-01|chaos-03|drift-05|static-01)$", "--max-nodes=2"}
+	selection := []string{"--focus=^(termination-01|chaos-03|drift-05|repair-05)$", "--max-nodes=2"}
 	c.Expect(c.ended(c.start("doctor", selection...), 0)).To(And(
 		MatchRegexp(`ok +NodeClass +valid, and the live theirs with the same spec is Ready`),
 		MatchRegexp(`run +termination-01 `),
 		MatchRegexp(`skip +drift-05 +it needs up to \d+ nodes, and the ceiling is 2`),
-		MatchRegexp(`skip +static-01 +it needs Karpenter to run with StaticCapacity=true`),
+		MatchRegexp(`skip +repair-05 +it needs Karpenter to run with NodeRepair=true`),
 	))
 
 	t.Log("a whole run")

@@ -73,7 +73,7 @@ func (r Rules) unsafe(spec framework.Spec, unmet provider.Settings) string {
 	case spec.MaxNodes > e.MaxNodes:
 		return fmt.Sprintf("it needs up to %d nodes, and the ceiling is %d (--max-nodes)", spec.MaxNodes, e.MaxNodes)
 	case change != "" && !canRestart && e.Assumed:
-		return "it needs Karpenter to run with " + change + ", which is not known to be so; if it is, declare that"
+		return "it needs Karpenter to run with " + change + ", which is not known to be so; if it is, declare that (--feature-gates, or controller in a provider file)"
 	case change != "" && !canRestart:
 		return "it needs Karpenter to run with " + change + ", and Sawhorse cannot restart it"
 	case e.AllowDisruptive:

@@ -142,3 +142,16 @@ func FuzzCondition(f *testing.F) {
 		}
 	})
 }
+
+func TestTheExamples(t *testing.T) {
+	for _, variable := range []string{"CLUSTER_NAME", "AWS_REGION", "AZURE_LOCATION"} {
+		t.Setenv(variable, "x")
+	}
+	g, paths := NewWithT(t), lo.Must(filepath.Glob("../../examples/providers/*.yaml"))
+	g.Expect(paths).NotTo(BeEmpty())
+	for _, path := range paths {
+		file, err := providerfile.Load(path)
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(file.Resolve()).To(HaveField("Pool", Not(BeNil())))
+	}
+}
