@@ -7,7 +7,7 @@ updates:
       actions:
         patterns: ["*"]
   - package-ecosystem: gomod
-    directory: /
+    directories: [/, /examples/e2e]
     schedule: {interval: weekly}
     groups:
       # These compile only at matching versions.

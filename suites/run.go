@@ -40,8 +40,8 @@ type Options struct {
 
 	// Deployment is Karpenter's, as namespace/name. By default it is looked for.
 	Deployment string
-	// KarpenterVersion, FeatureGates and Flags stand in for what the cluster does not tell.
-	KarpenterVersion string
+	// KarpenterRelease, FeatureGates and Flags stand in for what the cluster does not tell.
+	KarpenterRelease string
 	FeatureGates     map[string]bool
 	Flags            map[string]string
 
@@ -136,7 +136,7 @@ func (o Options) survey(ctx context.Context, cloud provider.Provider) (*existing
 		return nil, err
 	}
 	survey, err := connection.Survey(ctx, existing.Request{
-		Provider: cloud, Deployment: o.Deployment, Karpenter: o.KarpenterVersion,
+		Provider: cloud, Deployment: o.Deployment, Karpenter: o.KarpenterRelease,
 		Declared: provider.Settings{FeatureGates: o.FeatureGates, Flags: o.Flags}, MaxNodes: o.MaxNodes, AllowDisruptive: o.AllowDisruptive,
 	})
 	if err != nil {

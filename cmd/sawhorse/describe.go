@@ -16,7 +16,7 @@ import (
 
 // providerFlags describe a provider, and win over its file. The first four are also those of Karpenter's own suites.
 type providerFlags struct {
-	nodeClass, nodePool, karpenterVersion string
+	nodeClass, nodePool, karpenterRelease string
 	repair, reboot                        conditionFlags
 }
 
@@ -34,16 +34,16 @@ func (f *providerFlags) flagSet() *pflag.FlagSet {
 	flags.TextVar(&f.reboot.condition, "reboot-condition", providerfile.Condition{}, "a `type=status[/reason]` for which the provider has a node rebooted")
 	flags.DurationVar(&f.repair.toleration, "repair-toleration", 0, "the `time` for which it tolerates the repair condition")
 	flags.DurationVar(&f.reboot.toleration, "reboot-toleration", 0, "the `time` for which it tolerates the reboot condition")
-	flags.StringVar(&f.karpenterVersion, "karpenter-release", "", "the `release` of Karpenter in the provider's controller, if that is detected wrongly")
+	flags.StringVar(&f.karpenterRelease, "karpenter-release", "", "the `release` of Karpenter in the provider's controller, if that is detected wrongly")
 	return flags
 }
 
 // describe reads the manifests, and touches no cluster.
 func (f *providerFlags) describe(file providerfile.File) (providerfile.Resolved, error) {
-	if _, err := version.ParseGeneric(f.karpenterVersion); f.karpenterVersion != "" && err != nil {
-		return providerfile.Resolved{}, fmt.Errorf("--karpenter-release must be a release such as v1.8.0, not %q", f.karpenterVersion)
+	if _, err := version.ParseGeneric(f.karpenterRelease); f.karpenterRelease != "" && err != nil {
+		return providerfile.Resolved{}, fmt.Errorf("--karpenter-release must be a release such as v1.8.0, not %q", f.karpenterRelease)
 	}
-	file.Controller.KarpenterVersion = cmp.Or(f.karpenterVersion, file.Controller.KarpenterVersion)
+	file.Controller.KarpenterRelease = cmp.Or(f.karpenterRelease, file.Controller.KarpenterRelease)
 	file.NodeClass = cmp.Or(providerfile.Source{Path: f.nodeClass}, file.NodeClass)
 	file.NodePool = cmp.Or(providerfile.Source{Path: f.nodePool}, file.NodePool)
 	file.RepairCondition, file.RebootCondition = cmp.Or(f.repair.condition, file.RepairCondition), cmp.Or(f.reboot.condition, file.RebootCondition)

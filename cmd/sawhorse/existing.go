@@ -93,7 +93,7 @@ func (f *runFlags) survey(ctx context.Context, gates map[string]bool, out io.Wri
 	survey, err := connection.Survey(ctx, existing.Request{
 		Provider:   described.Provider(),
 		Deployment: strings.Trim(controller.Namespace+"/"+controller.Deployment, "/"),
-		Karpenter:  controller.KarpenterVersion,
+		Karpenter:  controller.KarpenterRelease,
 		Declared:   provider.Settings{FeatureGates: lo.Assign(controller.FeatureGates, gates), Flags: controller.Flags},
 		MaxNodes:   f.existing.maxNodes, AllowDisruptive: f.existing.allowDisruptive,
 	})

@@ -51,7 +51,7 @@ func embeddedRules(described providerfile.Resolved) eligibility.Rules {
 	p := described.Provider()
 	p.Faults = fault.KubeletLayer.Types()
 	p.Supports = slices.Concat(p.Supports, []provider.Capability{provider.Restarts, provider.Metrics, provider.ShowsLog})
-	return eligibility.Rules{Provider: p, Karpenter: described.Controller.KarpenterVersion, Why: untimed(described.File)}
+	return eligibility.Rules{Provider: p, Karpenter: described.Controller.KarpenterRelease, Why: untimed(described.File)}
 }
 
 // untimed explains why a condition that was named is of no use.

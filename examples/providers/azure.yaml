@@ -30,5 +30,5 @@ capabilities: [spot]
 details:
   driftPatch:
     spec: {imageFamily: AzureLinux}
-# Where AKS runs Karpenter for you there is no Deployment: give karpenterVersion and featureGates instead.
+# Where AKS runs Karpenter for you there is no Deployment: give karpenterRelease and featureGates instead.
 controller: {namespace: kube-system, deployment: karpenter}

@@ -63,8 +63,8 @@ func (r Repair) check(c *checker, at string) {
 }
 
 func (k Controller) check(c *checker) {
-	_, err := version.ParseGeneric(k.KarpenterVersion)
-	c.refuse(k.KarpenterVersion != "" && err != nil, "controller.karpenterVersion", "cannot be %q; give a release, such as v1.8.0", k.KarpenterVersion)
+	_, err := version.ParseGeneric(k.KarpenterRelease)
+	c.refuse(k.KarpenterRelease != "" && err != nil, "controller.karpenterRelease", "cannot be %q; give a release, such as v1.8.0", k.KarpenterRelease)
 	c.refuse((k.Namespace == "") != (k.Deployment == ""), "controller", "give both its namespace and its deployment")
 	c.refuse(k.Package == "" && (k.Dir != "" || k.Module != "" || len(k.CRDs)+len(k.Args)+len(k.Env) > 0), "controller",
 		"dir, module, crds, args and env are for a controller that Sawhorse builds; give its package too")

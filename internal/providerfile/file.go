@@ -83,8 +83,8 @@ type Label struct {
 type Controller struct {
 	Namespace  string `json:"namespace,omitempty"`
 	Deployment string `json:"deployment,omitempty"`
-	// KarpenterVersion, FeatureGates and Flags stand in for what its Deployment does not tell.
-	KarpenterVersion string            `json:"karpenterVersion,omitempty"`
+	// KarpenterRelease, FeatureGates and Flags stand in for what its Deployment does not tell.
+	KarpenterRelease string            `json:"karpenterRelease,omitempty"`
 	FeatureGates     map[string]bool   `json:"featureGates,omitempty"`
 	Flags            map[string]string `json:"flags,omitempty"`
 

@@ -34,7 +34,7 @@ workloadImage: mirror.example/pause:3.10
 controller:
   namespace: karpenter
   deployment: karpenter
-  karpenterVersion: v1.8.0
+  karpenterRelease: v1.8.0
   featureGates: {NodeRepair: true}
   flags: {preference-policy: Ignore}
   package: ./cmd/controller
