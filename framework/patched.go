@@ -100,14 +100,10 @@ func (p *patchedFault) write(ctx context.Context, machine history.Machine, condi
 func (p *patchedFault) overwritten() string {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	ours := func(node *corev1.Node) bool {
-		return history.NodeCondition(node, p.condition.Type).Message == p.condition.Message
-	}
 	for machine, before := range p.before {
-		changes := machine.NodeChanges()
-		set := changes.First("", ours)
-		undone := changes.Since(set).Until(machine.Deleted()).First("", func(node *corev1.Node) bool {
-			return history.Staying(node) && history.NodeCondition(node, p.condition.Type).Status != p.condition.Status && !p.cured(before, node)
+		set := p.set(machine)
+		undone := machine.NodeChanges().Since(set).Until(p.cured(machine)).Until(machine.Deleted()).First("", func(node *corev1.Node) bool {
+			return history.Staying(node) && history.NodeCondition(node, p.condition.Type).Status != p.condition.Status
 		})
 		if undone.Happened() {
 			return fmt.Sprintf("the fault cannot hold: %s=%s was overwritten, as a real kubelet or a node's agent does\nIt lasted %s on %s",
@@ -117,12 +113,20 @@ func (p *patchedFault) overwritten() string {
 	return ""
 }
 
-func (p *patchedFault) cured(before, now *corev1.Node) bool {
-	return p.fault.Spec.ClearedByReboot && now.Status.NodeInfo.BootID != before.Status.NodeInfo.BootID
+func (p *patchedFault) set(machine history.Machine) history.Moment {
+	return machine.NodeChanges().First("the condition was set", func(node *corev1.Node) bool {
+		return history.NodeCondition(node, p.condition.Type).Message == p.condition.Message
+	})
+}
+
+func (p *patchedFault) cured(machine history.Machine) history.Moment {
+	return machine.NodeChanges().Since(p.set(machine)).First("a reboot cured it", func(node *corev1.Node) bool {
+		return p.fault.Spec.ClearedByReboot && node.Status.NodeInfo.BootID != p.before[machine].Status.NodeInfo.BootID
+	})
 }
 
 func (p *patchedFault) cureRebooted(ctx context.Context) error {
-	return p.undo(ctx, func(machine history.Machine) bool { return p.cured(p.before[machine], machine.Node()) })
+	return p.undo(ctx, func(machine history.Machine) bool { return p.cured(machine).Happened() })
 }
 
 func (p *patchedFault) lift(ctx context.Context) history.Moment {

@@ -92,7 +92,7 @@ func (d Document) Doubts() (doubts []*Error) {
 						Cause: fmt.Errorf("%s is also on line %d; remove one, or put --- between two objects", name, first)})
 				}
 				lines[name] = key.Line
-				if visit(key, append(path, name)); !verbatim(name) && len(doubts) < mostProblems {
+				if visit(key, append(path, name)); !verbatim(name, len(path)) && len(doubts) < mostProblems {
 					visit(value, append(path, name))
 				}
 				if len(doubts) >= mostProblems {

@@ -97,6 +97,10 @@ func TestValuesAreReadAsKubectlReadsThem(t *testing.T) {
 	g.Expect(json.Marshal(lo.Must(read(text))[0].Object)).To(MatchJSON(lo.Must(yaml.YAMLToJSON([]byte(text)))))
 }
 
+func TestEscapesThatOnlyJSONHas(t *testing.T) {
+	NewWithT(t).Expect(lo.Must(read(`{"a": "\/ \\/ \ud83d\ude00 \"\n"}`))[0].Object).To(HaveKeyWithValue("a", "/ \\/ \U0001F600 \"\n"))
+}
+
 func TestBrokenFiles(t *testing.T) {
 	bomb := "a0: &a0 [x, x]\n"
 	for i := range 40 {
@@ -133,10 +137,11 @@ list: [${N}, "$N", $ACCOUNT, $$A, $(A), ^a$]
 tricky: $TRICKY
 userData: echo $A $HOME
 missing: ${B}
+status: $C
 `))[0].Expand(environment)
 	g.Expect(expanded.Object).To(Equal(map[string]any{
 		"tags": map[string]any{"cluster/a": "a-a"}, "list": []any{int64(3), "3", "0123", "$A", "$(A)", "^a$"},
-		"tricky": "x\nkind: $A", "userData": "echo $A $HOME", "missing": "${B}",
+		"tricky": "x\nkind: $A", "userData": "echo $A $HOME", "missing": "${B}", "status": "$C",
 	}))
 	g.Expect(unset).To(ConsistOf(MatchError(HavePrefix("f.yaml:6: the variable B is not set"))))
 }

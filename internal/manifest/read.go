@@ -5,6 +5,7 @@
 package manifest
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -54,7 +55,7 @@ func Read(name string, file io.Reader) ([]Document, error) {
 
 	var documents []Document
 	reader := newValues(name, nil)
-	for decoder := yaml.NewDecoder(strings.NewReader(hideBraces(text))); ; {
+	for decoder := yaml.NewDecoder(strings.NewReader(hideBraces(plainEscapes(text)))); ; {
 		var root yaml.Node
 		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
 			break
@@ -99,6 +100,21 @@ var (
 
 // hideBraces swaps the braces of ${VAR} and {{ templates }} for private characters, or YAML would take them for its own.
 func hideBraces(text string) string { return placeholder.ReplaceAllStringFunc(text, hide.Replace) }
+
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+// plainEscapes rewrites the strings of a JSON file, in place, since the YAML parser knows neither \/ nor surrogate pairs.
+func plainEscapes(text string) string {
+	if !json.Valid([]byte(text)) {
+		return text
+	}
+	return jsonString.ReplaceAllStringFunc(text, func(quoted string) (plain string) {
+		if !strings.Contains(quoted, `\`) || json.Unmarshal([]byte(quoted), &plain) != nil {
+			return quoted
+		}
+		return strconv.Quote(plain)
+	})
+}
 
 var syntaxPlace = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 

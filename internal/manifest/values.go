@@ -31,8 +31,8 @@ func newValues(file string, fill func(string, int) string) *values {
 }
 
 // verbatim keys hold scripts, or what the API server wrote. Their $ and {{ are not ours.
-func verbatim(key string) bool {
-	return key == "userData" || key == "managedFields" || key == "kubectl.kubernetes.io/last-applied-configuration"
+func verbatim(key string, depth int) bool {
+	return (key == "status" && depth == 0) || key == "userData" || key == "managedFields" || key == "kubectl.kubernetes.io/last-applied-configuration"
 }
 
 func (v *values) of(node *yaml.Node, depth int, asItIs bool) (any, error) {
@@ -76,7 +76,7 @@ func (v *values) mapping(node *yaml.Node, depth int, asItIs bool) (map[string]an
 		if err != nil {
 			return nil, err
 		}
-		value, err := v.of(content, depth+1, asItIs || verbatim(name))
+		value, err := v.of(content, depth+1, asItIs || verbatim(name, depth))
 		switch {
 		case err != nil:
 			return nil, err

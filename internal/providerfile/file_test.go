@@ -74,7 +74,7 @@ func TestMistakesInAProviderFile(t *testing.T) {
 		"version: 1\nrepairs:\n- condition: A=True":                      ":3: repairs[0]: give its toleration",
 		"version: 1\nrepairs:\n- {condition: A=True, toleration: 1d}":    `:3: repairs[0].toleration: cannot be "1d"`,
 		"version: 1\nrepairs:\n- {condition: A=True/B, reasonRegex: ^C}": ":3: repairs[0].condition: the reason B does not match",
-		"version: 1\ncontroller: {package: ./cmd}":                       ":2: controller: give its crds",
+		"version: 1\ncontroller: {args: [-v]}":                           ":2: controller: dir, module, crds, args and env are for",
 		"version: 1\ncontroller:\n  karpenterRelease: latest":            `:3: controller.karpenterRelease: cannot be "latest"`,
 	} {
 		NewWithT(t).Expect(providerfile.Load(write(t, text))).Error().To(MatchError(ContainSubstring("f.yaml" + want)))
