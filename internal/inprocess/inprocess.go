@@ -120,6 +120,7 @@ func (r *run) onCluster(indexes []int) (err error) {
 	suite, reporter := ginkgo.GinkgoConfiguration()
 	cleanUp := r.Survey.Rules.Provider.Timeouts.WithDefaults().CleanUp
 	suite.Timeout, suite.GracePeriod = time.Duration(math.MaxInt64/4), cleanUp
+	reporter.NoColor = true
 	ginkgo.RunSpecs(ignoreFailure{}, "Sawhorse", suite, reporter)
 
 	closing, cancel := context.WithTimeout(context.WithoutCancel(r.going), cleanUp)
