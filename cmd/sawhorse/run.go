@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"runtime"
 	"os"
 	"time"
 
@@ -119,7 +120,7 @@ func (f *runFlags) addTo(flags *pflag.FlagSet) {
 	f.selectionFlags.addTo(flags)
 	f.clusterFlags.addTo(flags, "the `type` of cluster: embedded (the default), kind or existing")
 	flags.StringVar(&f.clock, "clock", "", "the `type` of clock: skip (the default) or real (the only one on other clusters)")
-	flags.IntVar(&f.procs, "procs", 1, "run `n` clusters side by side")
+	flags.IntVar(&f.procs, "procs", 0, "run `n` clusters side by side (default 1, or up to 4 for a long run on the skipping clock)")
 	flags.StringVar(&f.featureGates, "feature-gates", "", "override these `gates` in every spec, such as NodeRepair=false; on an existing cluster, declare them")
 	flags.Var((*pathFlag)(&f.artifacts), "artifacts", "write the results to this `dir` (default "+artifacts.DefaultName+")")
 	flags.BoolVar(&f.keep, "keep", false, "leave a failed spec's cluster up until sawhorse down, and keep Kind's others for reuse")
@@ -187,7 +188,7 @@ func (f *runFlags) options(flags *pflag.FlagSet) (opts runner.Options, err error
 		return opts, fmt.Errorf("unknown clock %q; the choices are skip and real", f.clock)
 	case f.cluster == kindCluster && f.clock == skipClock:
 		return opts, errors.New("the clock cannot skip on Kind, whose Kubernetes is not compiled with it; use the real clock, or the embedded cluster")
-	case f.procs < 1:
+	case flags.Changed("procs") && f.procs < 1:
 		return opts, fmt.Errorf("procs is the number of clusters, and must be 1 or more, not %d", f.procs)
 	case flags.Changed("repeat") && (f.repeat < 1 || f.repeat > mostRepeats):
 		return opts, fmt.Errorf("repeat is how often each spec runs, and must be from 1 to %d, not %d", mostRepeats, f.repeat)
@@ -198,7 +199,7 @@ func (f *runFlags) options(flags *pflag.FlagSet) (opts runner.Options, err error
 		f.seed = rand.Int64N(1_000_000_000)
 	}
 
-	setup := report.Setup{Cluster: cmp.Or(f.cluster, embeddedCluster), Clock: cmp.Or(f.clock, skipClock), Procs: f.procs, Seed: &f.seed, Repeat: f.repeat}
+	setup := report.Setup{Cluster: cmp.Or(f.cluster, embeddedCluster), Clock: cmp.Or(f.clock, skipClock), Seed: &f.seed, Repeat: f.repeat}
 	switch f.cluster {
 	case kindCluster:
 		setup.Clock, setup.KindNodeImage = realClock, f.nodeImage()
@@ -210,6 +211,12 @@ func (f *runFlags) options(flags *pflag.FlagSet) (opts runner.Options, err error
 	}
 	specs, err := f.apply(&setup)
 	realTime := setup.Clock == realClock
+	// A provider's controller may share a fake of its cloud with any other copy of itself.
+	if realTime || f.provider != "" {
+		setup.Procs = cmp.Or(f.procs, 1)
+	} else {
+		setup.Procs = cmp.Or(f.procs, defaultProcs(len(specs), runtime.GOMAXPROCS(0)))
+	}
 	return runner.Options{
 		Specs: specs, Setup: setup, RealTime: realTime, Repairs: kwok.RepairPolicies(realTime), Watchdog: f.watchdog,
 		Rerun: func(key string, seed int64) string { return rerun(flags, key, seed) },
