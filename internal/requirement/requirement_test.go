@@ -36,7 +36,8 @@ func TestConflict(t *testing.T) {
 		{"a Gte 2", "a In x", true},
 		{"a In x", "a In y, a In z", false},
 	} {
-		NewWithT(t).Expect(set(c.theirs).Conflict(set(c.wanted)) != "").To(Equal(c.conflict), "%s against %s", c.wanted, c.theirs)
+		conflicts := set(c.theirs).Conflict(set(c.wanted)) != ""
+		NewWithT(t).Expect(conflicts).To(Equal(c.conflict), "%s against %s", c.wanted, c.theirs)
 	}
 	NewWithT(t).Expect(set("a In x").Conflict(set("a In y"))).To(Equal("it needs a In [y], and the provider's NodePool requires a In [x]"))
 }

@@ -32,9 +32,10 @@ const (
 	// LegacyRepairRetry is the pause of legacy repair when the breaker has blocked it.
 	LegacyRepairRetry = 5 * time.Minute
 
-	// MinimumDrain is the shortest drain, and DrainPoll how often a drain looks at its pods.
+	// MinimumDrain is the shortest drain.
 	MinimumDrain = 5 * time.Second
-	DrainPoll    = time.Second
+	// DrainPoll is how often a drain looks at its pods.
+	DrainPoll = time.Second
 	// EvictionRetry is the longest pause between attempts on a pod that may not be evicted.
 	EvictionRetry = 10 * time.Second
 
