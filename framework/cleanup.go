@@ -145,7 +145,9 @@ func (s *Sandbox) hurryPods(ctx context.Context) []string {
 		case slices.Contains(pod.Finalizers, workload.Finalizer):
 			err = patch(ctx, s, pod, func(pod *corev1.Pod) { controllerutil.RemoveFinalizer(pod, workload.Finalizer) })
 		case lo.FromPtr(pod.DeletionGracePeriodSeconds) > 1:
-			err = s.Client.Delete(ctx, clone(pod), client.GracePeriodSeconds(1))
+			// A real kubelet lets a running preStop hook finish, however much the grace is cut. The node is going anyway.
+			hooked := lo.SomeBy(pod.Spec.Containers, func(c corev1.Container) bool { return c.Lifecycle != nil })
+			err = s.Client.Delete(ctx, clone(pod), client.GracePeriodSeconds(lo.Ternary[int64](hooked, 0, 1)))
 		}
 		if client.IgnoreNotFound(err) != nil {
 			problems = append(problems, err.Error())

@@ -166,7 +166,7 @@ func hurried(b bench) {
 	pod := b.run(workload.SlowToStop(10 * time.Minute))
 	b.Expect(b.client.Delete(b.t.Context(), pod)).To(Succeed())
 	b.Consistently(b.pods, 5*time.Second, time.Second).WithArguments("pod").Should(HaveLen(1))
-	b.Expect(b.stop(pod, client.GracePeriodSeconds(1))).To(BeNumerically("<", 20*time.Second))
+	b.Expect(b.stop(pod, client.GracePeriodSeconds(0))).To(BeNumerically("<", 20*time.Second))
 }
 
 func finishes(b bench) {

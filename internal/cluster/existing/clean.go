@@ -144,7 +144,7 @@ func (c *Connection) hurryPods(ctx context.Context, namespace string) error {
 			err = errors.Join(err, client.IgnoreNotFound(c.client.Patch(ctx, &pod, client.StrategicMergeFrom(before))))
 		}
 		if lo.FromPtr(pod.DeletionGracePeriodSeconds) > 1 {
-			err = errors.Join(err, client.IgnoreNotFound(c.client.Delete(ctx, &pod, client.GracePeriodSeconds(1))))
+			err = errors.Join(err, client.IgnoreNotFound(c.client.Delete(ctx, &pod, client.GracePeriodSeconds(0))))
 		}
 	}
 	return err
