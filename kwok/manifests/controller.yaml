@@ -105,7 +105,10 @@ subjects:
 ---
 apiVersion: apps/v1
 kind: Deployment
-metadata: {name: karpenter, namespace: kube-system}
+metadata:
+  name: karpenter
+  namespace: kube-system
+  labels: {app.kubernetes.io/name: karpenter}
 spec:
   replicas: 1
   strategy: {type: Recreate}
