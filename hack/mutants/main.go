@@ -21,7 +21,10 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/internal/toolchain"
 )
 
-const artifactsDir = "_artifacts-mutants"
+const (
+	artifactsDir  = "_artifacts-mutants"
+	longestReason = 300
+)
 
 func main() {
 	survivors, err := run(context.Background(), strings.Join(os.Args[1:], "|"))
@@ -55,16 +58,19 @@ func run(ctx context.Context, selection string) (survivors int, err error) {
 		if err := b.plant(ctx, tree); err != nil {
 			return 0, err
 		}
-		catchers, err := b.hunt(ctx, tree)
+		failures, err := b.hunt(ctx, tree)
 		if err != nil {
 			return 0, err
 		}
-		verdict := "caught by " + strings.Join(catchers, ", ")
-		if len(catchers) == 0 {
+		verdict := "caught by " + strings.Join(lo.Map(failures, func(spec report.Spec, _ int) string { return spec.Key() }), ", ")
+		if len(failures) == 0 {
 			verdict = "SURVIVED " + strings.Join(b.specs, ", ")
 			survivors++
 		}
 		fmt.Printf("[%d/%d] %s (%s): %s\n", i+1, len(bugs), b.name, b.wrong, verdict)
+		for _, spec := range failures { // so that one can tell whether it failed for the bug
+			fmt.Printf("    %s: %s\n", spec.Key(), lo.Ellipsis(strings.Join(strings.Fields(spec.Reason), " "), longestReason))
+		}
 	}
 	fmt.Printf("%d caught, %d survived. The reports are in %s.\n", len(bugs)-survivors, survivors, artifactsDir)
 	return survivors, nil
@@ -88,7 +94,7 @@ func (b bug) plant(ctx context.Context, tree string) error {
 }
 
 // hunt runs the bug's specs, and returns those that failed.
-func (b bug) hunt(ctx context.Context, tree string) ([]string, error) {
+func (b bug) hunt(ctx context.Context, tree string) ([]report.Spec, error) {
 	dir := filepath.Join(artifactsDir, b.name)
 	focus := "^(" + strings.Join(lo.Map(b.specs, func(spec string, _ int) string { return regexp.QuoteMeta(spec) }), "|") + ")$"
 	cmd := exec.CommandContext(ctx, "bin/sawhorse", "run", "--karpenter", tree, "--focus", focus, "--artifacts", dir)
@@ -96,5 +102,5 @@ func (b bug) hunt(ctx context.Context, tree string) ([]string, error) {
 		return nil, fmt.Errorf("running the specs of %s: %w\n%s", b.name, err, out)
 	}
 	result, err := report.Read(dir)
-	return lo.Map(result.In(report.Failed), func(spec report.Spec, _ int) string { return spec.Key() }), err
+	return result.In(report.Failed), err
 }

@@ -82,6 +82,9 @@ var replacedInTurn = framework.Spec{
 		Expect(sim.History).To(HaveDisruptedOnly(underutilized, nodes...))
 		Expect(web.AwaitReady(ctx)).To(HaveEach(WithTransform(step.Size, Not(Equal(sim.Provider.Sizes.Large)))))
 		Expect(pool.EverLaunched()).To(HaveLen(6))
+		step.ExpectPunctual(karpenter.Validation, lo.Map(nodes, func(node history.Machine, _ int) time.Duration {
+			return node.Tainted().At.Sub(node.Events().Saying("ConsolidationCandidate").First("it was a candidate").At)
+		}))
 	},
 }
 

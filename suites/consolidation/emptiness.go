@@ -19,7 +19,7 @@ import (
 )
 
 func emptinessSpecs() []framework.Spec {
-	return []framework.Spec{emptyAndDrifted, emptyFirst, oneRefilled, roomTaken, nominated}
+	return []framework.Spec{emptyAndDrifted, emptyFirst, oneRefilled, roomTaken, outgrown, nominated}
 }
 
 var emptyAndDrifted = framework.Spec{
@@ -105,6 +105,25 @@ var roomTaken = framework.Spec{
 		By("making room again")
 		layout.Filler.Scale(ctx, 0)
 		awaitSurvivor(ctx, sim, pool, layout, decision)
+	},
+}
+
+var outgrown = framework.Spec{
+	ID: "consolidation-11", Variant: "outgrown",
+	Name:  "decides anew when a node's pods outgrow its planned replacement during validation",
+	Needs: []provider.Capability{provider.NamedSizes, provider.Metrics}, MaxNodes: 2, Takes: 2 * time.Minute,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		pool := surplus.Pool(ctx, sim)
+		_, nodes := surplus.Oversized(ctx, sim, pool, 1)
+		surplus.Allow(ctx, sim, pool, "100%")
+		surplus.AwaitDecision(ctx, sim, pool, underutilized)
+
+		By("adding a pod that is too big for a small node")
+		big := sim.Deploy(ctx, pool, workload.CPU("3"))
+		Expect(big.AwaitReady(ctx)).To(Equal(nodes))
+		replacement := pool.Nth(ctx, 2, 2*decision+sim.Timeouts.React)
+		Expect(requested(replacement, corev1.LabelInstanceTypeStable)).To(ConsistOf(sim.Provider.Sizes.Medium))
+		Expect(nodes[0].Events()).To(HaveEvent("ConsolidationRejected", "reason: scheduling"))
 	},
 }
 

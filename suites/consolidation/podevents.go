@@ -16,6 +16,7 @@ import (
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
+	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
 	"github.com/karpenter-sawhorse/sawhorse/suites/internal/surplus"
 )
 
@@ -35,11 +36,7 @@ func podEventSpecs() []framework.Spec {
 			return sim.Delete(ctx, resident.Object)
 		}, workload.SlowToStop(30*time.Second)),
 		restartedBy("finished", "finishes", func(ctx context.Context, sim *framework.Sandbox, resident *framework.Workload) history.Moment {
-			return sim.Await(ctx, func() history.Moment {
-				return resident.Changes().First("the pod finished", func(pod *corev1.Pod) bool {
-					return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-				})
-			}, 2*quietPeriod)
+			return step.AwaitFinished(ctx, sim, resident, 2*quietPeriod)
 		}, workload.FinishAfter(2*quietPeriod)),
 		daemonIgnored,
 		pacedUpdates,

@@ -1,10 +1,14 @@
 package drift
 
 import (
+	"context"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
@@ -17,7 +21,24 @@ import (
 )
 
 func blockerSpecs() []framework.Spec {
-	return []framework.Spec{blocked(step.PDB), blocked(step.DoNotDisruptPod), overruled(step.PDB), overruled(step.DoNotDisruptPod), pinnedNode}
+	return []framework.Spec{
+		blocked(step.PDB), blocked(step.TwoPDBs), blocked(step.DoNotDisruptPod), blocked(picky), notBlocked, unreadyPod,
+		overruled(step.PDB), overruled(step.DoNotDisruptPod), pinnedNode,
+	}
+}
+
+const handMade = "sawhorse.test/hand-made"
+
+// picky adds a pod that needs a label which the pool does not give its nodes.
+var picky = step.Blocker{
+	Variant: "fits-nowhere", Phrase: "a pod that no other node could take", Cause: handMade,
+	Block: func(ctx context.Context, sim *framework.Sandbox, web *framework.Workload) func() history.Moment {
+		GinkgoHelper()
+		framework.Edit(ctx, sim, web.Machines()[0].Node(), func(node *corev1.Node) { node.Labels[handMade] = "true" })
+		pod := sim.Pod(ctx, nil, workload.Select(handMade, "true"))
+		pod.AwaitReady(ctx)
+		return func() history.Moment { return sim.Delete(ctx, pod.Object) }
+	},
 }
 
 func blocked(blocker step.Blocker) framework.Spec {
@@ -42,6 +63,52 @@ func blocked(blocker step.Blocker) framework.Spec {
 			expectReplacement(ctx, sim, web, old)
 		},
 	}
+}
+
+var notBlocked = framework.Spec{
+	ID: "drift-10", Variant: "lapsed",
+	Name:     "replaces a drifted node although do-not-disrupt is on it and its pods, if that is false or the pod has finished",
+	MaxNodes: 2, Takes: 2 * time.Minute,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		const run = 20 * time.Second
+		pool := sim.NodePool(ctx)
+		web := sim.Deploy(ctx, pool, workload.Annotation(karpv1.DoNotDisruptAnnotationKey, "false"))
+		old := web.AwaitReady(ctx)[0]
+		sim.Annotate(ctx, old.Node(), karpv1.DoNotDisruptAnnotationKey, "false")
+		step.AwaitFinished(ctx, sim, sim.Pod(ctx, pool, workload.DoNotDisrupt(), workload.FinishAfter(run)), run)
+
+		By("drifting the pool")
+		sim.AwaitDue(ctx, old.Touched, expectDrift(ctx, sim, old, pool.Drift(ctx), "NodePoolDrifted"), 0, chosenWithin)
+		expectReplacement(ctx, sim, web, old)
+	},
+}
+
+// neverReady makes pods run without turning Ready. The probe is for a real kubelet, and the label for a simulated one.
+func neverReady(t *workload.Template) {
+	t.Pod.Spec.Containers[0].ReadinessProbe = &corev1.Probe{ProbeHandler: corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(8080)}}}
+	t.Pod.Labels["kwok.x-k8s.io/stage"] = "unhealthy"
+}
+
+var unreadyPod = framework.Spec{
+	ID: "drift-10", Variant: "unready-pod",
+	Name:     "keeps a drifted node for a pod that is not Ready only until its PDB always allows the eviction of such pods",
+	MaxNodes: 2, Takes: 2*time.Minute + 30*time.Second,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		pool := sim.NodePool(ctx)
+		web := sim.Deploy(ctx, pool, neverReady)
+		Eventually(ctx, web.Pods).Within(sim.Timeouts.Provision).Should(ConsistOf(HaveField("Status.Phase", corev1.PodRunning)))
+		old, budget := web.Machines()[0], web.Protect(ctx, 1)
+		expectDrift(ctx, sim, old, pool.Drift(ctx), "NodePoolDrifted")
+		sim.Never(ctx, karpenter.SeveralLoops, old.Touched)
+
+		By("setting the PDB's unhealthyPodEvictionPolicy")
+		allowed := framework.Edit(ctx, sim, budget, func(budget *policyv1.PodDisruptionBudget) {
+			budget.Spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)
+		})
+		sim.AwaitDue(ctx, old.Touched, allowed, 0, karpenter.DisruptionLoop)
+		sim.AwaitGone(ctx, sim.Timeouts.Provision+sim.Timeouts.Terminate, old)
+		Expect(sim.History).To(HaveDisruptedOnly(karpv1.DisruptionReasonDrifted, old))
+	},
 }
 
 func overruled(blocker step.Blocker) framework.Spec {

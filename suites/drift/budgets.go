@@ -21,11 +21,12 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
 	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
 	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/internal/surplus"
 )
 
 func budgetSpecs() []framework.Spec {
 	return slices.Concat(
-		[]framework.Spec{emptyNodes, podsFitElsewhere, eachNeedsReplacement},
+		[]framework.Spec{emptyNodes, inOrder, podsFitElsewhere, eachNeedsReplacement},
 		lo.Map(step.Freezes, frozen),
 		[]framework.Spec{budgetFilled("recovers", "recovers", false), budgetFilled("goes", "is deleted", true)},
 	)
@@ -61,6 +62,32 @@ var emptyNodes = framework.Spec{
 
 		driftAll(ctx, sim, pool, 2)
 		Expect(pool.EverLaunched()).To(HaveLen(3))
+	},
+}
+
+var inOrder = framework.Spec{
+	ID: "drift-03", Variant: "order",
+	Name:  "takes an empty drifted node first, and then the one that drifted first",
+	Since: "v1.7.0", MaxNodes: 4, Takes: 3 * time.Minute,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		pool := sim.NodePool(ctx, nodepool.Budget("0"))
+		web, nodes := step.Fill(ctx, sim, pool, 3)
+		web.Scale(ctx, 2)
+		Eventually(ctx, web.Pods).Within(sim.Timeouts.Terminate).Should(HaveLen(2))
+		full := web.Machines()
+		vacant := lo.Without(nodes, full...)[0]
+
+		By("drifting the nodes one by one, the empty one last")
+		for _, node := range []history.Machine{full[1], full[0], vacant} {
+			expectDrift(ctx, sim, node, sim.Annotate(ctx, node.Claim(), karpv1.NodePoolHashAnnotationKey, "1"), "NodePoolDrifted")
+			sim.Never(ctx, history.Skew, node.Touched)
+		}
+		turn := sim.AwaitDue(ctx, vacant.Disrupted, surplus.Allow(ctx, sim, pool, "1"), 0, karpenter.DisruptionLoop)
+		for _, node := range []history.Machine{full[1], full[0]} {
+			chosen := sim.Await(ctx, node.Disrupted, sim.Timeouts.Provision+sim.Timeouts.Terminate)
+			Expect(chosen).To(ComeAfter(turn))
+			turn = chosen
+		}
 	},
 }
 

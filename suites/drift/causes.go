@@ -11,6 +11,7 @@ import (
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
+	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
@@ -32,6 +33,7 @@ func causeSpecs() []framework.Spec {
 		requirementEdit,
 		providerReport,
 		nodeClassEdit,
+		retiredType,
 	}
 }
 
@@ -141,5 +143,26 @@ var nodeClassEdit = framework.Spec{
 		Expect(old.Claim()).NotTo(HaveCondition(karpv1.ConditionTypeDrifted, metav1.ConditionTrue, "NodePoolDrifted", "RequirementsDrifted"))
 		sim.AwaitDue(ctx, old.Tainted, drifted, 0, karpenter.DisruptionLoop)
 		expectReplacement(ctx, sim, web, old)
+	},
+}
+
+var retiredType = framework.Spec{
+	ID: "drift-11", Variant: "retired-type",
+	Name:  "marks a node Drifted whose instance type the cloud no longer lists, once it is an hour old",
+	Since: "v1.6.0", MaxNodes: 1, Takes: 62 * time.Minute,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		pool := sim.NodePool(ctx, nodepool.Sizes(), nodepool.Budget("0"))
+		node := sim.Deploy(ctx, pool).AwaitReady(ctx)[0]
+		framework.Edit(ctx, sim, node.Claim(), func(claim *karpv1.NodeClaim) { claim.Labels[corev1.LabelInstanceTypeStable] = "retired" })
+		untilAge := func(age time.Duration) time.Duration { return time.Until(node.Created().At.Add(age)) }
+
+		By("prompting a check just before the hour, and one just after")
+		sim.Never(ctx, untilAge(time.Hour-time.Minute), node.Drifted)
+		pool.Edit(ctx, nodepool.Weight(1))
+		sim.Never(ctx, untilAge(time.Hour-sim.Timeouts.React), node.Drifted)
+		sim.Never(ctx, untilAge(time.Hour+history.Skew), node.Touched)
+		pool.Edit(ctx, nodepool.Weight(2))
+		sim.AwaitDue(ctx, node.Drifted, node.Created(), time.Hour, sim.Timeouts.React)
+		Expect(node.Claim()).To(HaveCondition(karpv1.ConditionTypeDrifted, metav1.ConditionTrue, "InstanceTypeNotFound"))
 	},
 }

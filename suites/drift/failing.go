@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
@@ -21,7 +22,7 @@ import (
 
 // failingSpecs are about replacements that do not come up. The old node and its pods must not suffer for it.
 func failingSpecs() []framework.Spec {
-	return []framework.Spec{neverRegisters("", step.HoldByFault), neverRegisters("by-admission", step.HoldByAdmission), neverInitializes, noCapacity}
+	return []framework.Spec{neverRegisters("", step.HoldByFault), neverRegisters("by-admission", step.HoldByAdmission), neverInitializes, noCapacity, fullReservation}
 }
 
 // expectGivingUp expects Karpenter to wait its time for a replacement, and then to put the old node back into service.
@@ -97,5 +98,29 @@ var noCapacity = framework.Spec{
 		Expect(replacement).To(Equal(pool.Nth(ctx, refusals+2, 0)))
 		Expect(old.NodeChanges().Onsets("tainted", history.Tainted(karpv1.DisruptedTaintKey))).To(HaveLen(refusals + 1))
 		Expect(step.PodDeleted(old)()).To(ComeAfter(replacement.Initialized()))
+	},
+}
+
+var fullReservation = framework.Spec{
+	ID: "drift-14", Variant: "full-reservation",
+	Name:  "keeps a drifted node that fills the pool's only reservation, until TerminateFirstDrift lets it be deleted first",
+	Needs: []provider.Capability{provider.NamedSizes, provider.ThreeZones, provider.Reservations, provider.Restarts},
+	Since: "v1.15.0", Disruptive: true, MaxNodes: 1, Takes: 3 * time.Minute,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		only := provider.Reservation{ID: sim.NewName("reservation"), InstanceType: sim.Provider.Sizes.Small, Zone: sim.Provider.Zones[0], Count: 1}
+		class := sim.NewNodeClass(ctx, func(class *unstructured.Unstructured) { sim.Provider.Details.Reserve(class, only) })
+		pool := sim.NodePool(ctx, nodepool.Class(class), nodepool.CapacityTypes(karpv1.CapacityTypeReserved))
+		web := sim.Deploy(ctx, pool)
+		old := web.AwaitReady(ctx)[0]
+		expectDrift(ctx, sim, old, pool.Drift(ctx), "NodePoolDrifted")
+		sim.Never(ctx, karpenter.SeveralLoops, old.Touched)
+
+		By("turning the gate on")
+		sim.KillController(ctx)
+		started := sim.StartController(ctx, func(settings *provider.Settings) { settings.FeatureGates["TerminateFirstDrift"] = true })
+		sim.AwaitDue(ctx, old.Deleted, started, 0, karpenter.DisruptionLoop)
+		sim.AwaitGone(ctx, sim.Timeouts.Terminate, old)
+		Expect(web.AwaitReady(ctx)[0].Created()).To(ComeAfter(old.Deleted()))
+		Expect(old.DisruptionReasons()).To(ConsistOf(karpv1.DisruptionReasonDrifted))
 	},
 }

@@ -13,12 +13,14 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
+	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 )
 
 // harmlessSpecs are about changes that must not count as drift.
 func harmlessSpecs() []framework.Spec {
 	return []framework.Spec{
 		outdatedHash,
+		driftedBeforeUpgrade,
 		harmless("wider-requirements", "requirements that widen", nodepool.Sizes()),
 		harmless("weight", "a new weight", nodepool.Weight(50)),
 		harmless("limits", "a new limit", nodepool.Limit(corev1.ResourceCPU, "100")),
@@ -55,6 +57,32 @@ var outdatedHash = framework.Spec{
 
 		By("seeing that a real change still counts")
 		expectDrift(ctx, sim, node, pool.Drift(ctx), "NodePoolDrifted")
+	},
+}
+
+var driftedBeforeUpgrade = framework.Spec{
+	ID: "drift-07", Variant: "drifted",
+	Name:  "still replaces a node that had drifted before the hash got a new version",
+	Needs: []provider.Capability{provider.Restarts}, Disruptive: true, MaxNodes: 2, Takes: 2 * time.Minute,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		const version = karpv1.NodePoolHashVersionAnnotationKey
+		pool := sim.NodePool(ctx, nodepool.Budget("0"))
+		web := sim.Deploy(ctx, pool)
+		old := web.AwaitReady(ctx)[0]
+		expectDrift(ctx, sim, old, pool.Drift(ctx), "NodePoolDrifted")
+		current := pool.Get().Annotations[version]
+
+		By("starting Karpenter on hashes of an older version")
+		sim.KillController(ctx)
+		sim.Annotate(ctx, old.Claim(), version, "v0")
+		sim.Annotate(ctx, pool.Get(), version, "v0")
+		sim.StartController(ctx)
+		sim.Never(ctx, sim.Timeouts.React, old.Touched)
+		Eventually(ctx, old.Claim).Should(HaveField("Annotations", HaveKeyWithValue(version, current)))
+
+		By("raising the budget")
+		sim.AwaitDue(ctx, old.Touched, pool.Edit(ctx, nodepool.Budget("100%")), 0, chosenWithin)
+		expectReplacement(ctx, sim, web, old)
 	},
 }
 

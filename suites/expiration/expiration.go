@@ -32,6 +32,7 @@ func Specs() []framework.Spec {
 				sim.Annotate(ctx, pool.Machines()[0].Node(), karpv1.DoNotDisruptAnnotationKey, "true")
 			}),
 		held(step.PDB),
+		held(step.NoneUnavailable),
 		held(step.DoNotDisruptPod),
 		editedLifetime,
 	}

@@ -5,6 +5,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -31,6 +32,7 @@ func daemonSpecs() []framework.Spec {
 	return []framework.Spec{
 		limitRange("limit", corev1.LimitRangeItem{Type: corev1.LimitTypeContainer, Default: overHalfCPU}),
 		limitRange("request", corev1.LimitRangeItem{Type: corev1.LimitTypeContainer, DefaultRequest: overHalfCPU}),
+		awaitsKarpenter,
 		hostPorts,
 		raisedRequests,
 	}
@@ -81,6 +83,24 @@ func limitRange(kind string, defaults corev1.LimitRangeItem) framework.Spec {
 
 func requested(pod *corev1.Pod) int64 {
 	return pod.Spec.Containers[0].Resources.Requests.Cpu().MilliValue()
+}
+
+var awaitsKarpenter = framework.Spec{
+	ID: "integration-01", Variant: "lifecycle-labels",
+	Name:  "leaves room for daemons that select the labels which a node gets once it is registered and initialized",
+	Needs: []provider.Capability{provider.NamedSizes},
+	Since: "v1.7.0", MaxNodes: 1, Takes: time.Minute,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		pool := sim.NodePool(ctx, nodepool.Sizes(sim.Provider.Sizes.Small, sim.Provider.Sizes.Medium))
+		daemons := lo.Map([]string{karpv1.NodeRegisteredLabelKey, karpv1.NodeInitializedLabelKey}, func(key string, _ int) *framework.Workload {
+			return sim.DaemonSet(ctx, pool, workload.CPU(overHalf), workload.Select(key, "true"))
+		})
+		node := placement.SoleNode(ctx, sim, sim.Deploy(ctx, pool))
+		Expect(placement.MilliCPU(node)).To(BeNumerically(">", 2*overHalfMilli), "the CPU that Karpenter planned for")
+		for _, daemon := range daemons {
+			Expect(daemon.AwaitReady(ctx)).To(ConsistOf(node))
+		}
+	},
 }
 
 var hostPorts = framework.Spec{

@@ -6,7 +6,10 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -21,6 +24,7 @@ import (
 
 func templateSpecs() []framework.Spec {
 	return []framework.Spec{
+		defaults,
 		templateHash,
 		templateAnnotations,
 		protected("emptiness", karpv1.DisruptionReasonEmpty, func(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, web *framework.Workload) {
@@ -35,6 +39,27 @@ func templateSpecs() []framework.Spec {
 			sim.Await(ctx, web.Machines()[0].Drifted, sim.Timeouts.React)
 		}),
 	}
+}
+
+var defaults = framework.Spec{
+	ID: "integration-11", Variant: "defaults",
+	Name:  "gives a NodePool that sets none a budget of 10%, consolidation at once, and a lifetime of 30 days",
+	Takes: 10 * time.Second,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		// Go's type cannot leave these fields out.
+		pool := &unstructured.Unstructured{Object: lo.Must(runtime.DefaultUnstructuredConverter.ToUnstructured(sim.DraftNodePool(ctx)))}
+		pool.SetGroupVersionKind(lo.Must(sim.Client.GroupVersionKindFor(&karpv1.NodePool{})))
+		unstructured.RemoveNestedField(pool.Object, "spec", "disruption")
+		unstructured.RemoveNestedField(pool.Object, "spec", "template", "spec", "expireAfter")
+		Expect(sim.Client.Create(ctx, pool, client.DryRunAll)).To(Succeed())
+
+		var stored karpv1.NodePool
+		Expect(runtime.DefaultUnstructuredConverter.FromUnstructured(pool.Object, &stored)).To(Succeed())
+		Expect(stored.Spec.Disruption.Budgets).To(ConsistOf(karpv1.Budget{Nodes: "10%"}))
+		Expect(stored.Spec.Disruption.ConsolidationPolicy).To(Equal(karpv1.ConsolidationPolicyWhenEmptyOrUnderutilized))
+		Expect(stored.Spec.Disruption.ConsolidateAfter.Duration).To(HaveValue(BeZero()))
+		Expect(stored.Spec.Template.Spec.ExpireAfter.Duration).To(HaveValue(Equal(720 * time.Hour)))
+	},
 }
 
 func hashOf(object client.Object) string {
@@ -65,6 +90,10 @@ var templateHash = framework.Spec{
 		Eventually(ctx, hash).ShouldNot(Or(BeEmpty(), Equal(first)))
 		pool.Edit(ctx, func(pool *karpv1.NodePool) { delete(pool.Spec.Template.Labels, team) })
 		Eventually(ctx, hash).Should(Equal(first))
+
+		By("changing the template's terminationGracePeriod")
+		pool.Edit(ctx, nodepool.TerminationGracePeriod(time.Hour))
+		Eventually(ctx, hash).ShouldNot(Or(BeEmpty(), Equal(first)))
 	},
 }
 

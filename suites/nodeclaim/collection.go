@@ -25,7 +25,7 @@ import (
 // collectionSpecs are about a cloud and a cluster that disagree on what exists.
 func collectionSpecs() []framework.Spec {
 	return slices.Concat(
-		[]framework.Spec{withoutNode, destroyed("not-ready", "is not Ready", false), destroyed("absent", "is absent", true), unlisted, orphan},
+		[]framework.Spec{withoutNode, destroyed("not-ready", "is not Ready", false), destroyed("absent", "is absent", true), unlisted, unlistedWhileBooting, orphan},
 		repairmode.Both(foreignNode),
 	)
 }
@@ -112,6 +112,26 @@ var unlisted = framework.Spec{
 		By("seeing that only the Node's readiness saved it")
 		sim.Sicken(ctx, corev1.NodeReady, corev1.ConditionFalse, machine)
 		expectCollection(ctx, sim, machine, machine.Reported(corev1.NodeReady, corev1.ConditionFalse))
+	},
+}
+
+var unlistedWhileBooting = framework.Spec{
+	ID: "nodeclaim-09", Variant: "unregistered",
+	Name:     "keeps a NodeClaim that has yet to register through a pass in which List omits its instance",
+	Needs:    []provider.Capability{provider.Injects(fault.ListOmits), provider.Injects(fault.NeverRegisters), provider.LogsCalls},
+	MaxNodes: 1, Takes: 3 * time.Minute,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		hold := sim.Inject(ctx, fault.Spec{Type: fault.NeverRegisters})
+		omission := sim.Inject(ctx, fault.Spec{Type: fault.ListOmits})
+		machine := sim.NodeClaim(ctx)
+		sim.Await(ctx, machine.Launched, sim.Timeouts.Provision)
+		sim.Never(ctx, karpenter.GarbageCollection+sim.Timeouts.React, machine.Deleted)
+		Expect(omission.Onset()).To(Happen())
+
+		By("letting it register")
+		omission.Lift(ctx)
+		hold.Lift(ctx)
+		sim.Await(ctx, machine.Initialized, sim.Timeouts.Provision)
 	},
 }
 

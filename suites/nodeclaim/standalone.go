@@ -22,7 +22,7 @@ import (
 
 func standaloneSpecs() []framework.Spec {
 	return []framework.Spec{
-		comesUp, coversRequests, reachesNode, keepsOwnTaints,
+		comesUp, coversRequests, undersized, reachesNode, keepsOwnTaints,
 		deleting("nodeclaim", "NodeClaim", func(m history.Machine) client.Object { return m.Claim() }),
 		deleting("node", "Node", func(m history.Machine) client.Object { return m.Node() }),
 	}
@@ -70,6 +70,29 @@ var coversRequests = framework.Spec{
 				Expect(new(allocatable[name]).MilliValue()).To(BeNumerically(">=", requested.MilliValue()), "allocatable %s", name)
 			}
 		}
+	},
+}
+
+var undersized = framework.Spec{
+	ID: "nodeclaim-02", Variant: "undersized",
+	Name:     "reports after ten minutes a Node with less than 90% of the CPU that its NodeClaim was promised, and none with more",
+	MaxNodes: 2, Takes: 11 * time.Minute,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		const checkEvery = 10 * time.Minute
+		_, nodes := step.Fill(ctx, sim, sim.NodePool(ctx), 2)
+		short, enough := nodes[0], nodes[1]
+		for machine, percent := range map[history.Machine]int64{short: 89, enough: 91} {
+			launched := machine.Claim()
+			promised := launched.DeepCopy()
+			promised.Status.Capacity[corev1.ResourceCPU] = *resource.NewMilliQuantity(machine.Node().Status.Capacity.Cpu().MilliValue()*100/percent, resource.DecimalSI)
+			Expect(sim.Client.Status().Patch(ctx, promised, client.MergeFrom(launched))).To(Succeed())
+		}
+		sim.AwaitDue(ctx, func() history.Moment {
+			return short.Became(karpv1.ConditionTypeConsistentStateFound, metav1.ConditionFalse)
+		}, short.Launched(), checkEvery, 0)
+		Eventually(ctx, short.Events).Should(HaveEvent("FailedConsistencyCheck", "resource cpu"))
+		Consistently(ctx, enough.Events).Within(sim.Timeouts.React).ShouldNot(HaveEvent("FailedConsistencyCheck"))
+		Expect(enough.Claim()).To(HaveCondition(karpv1.ConditionTypeConsistentStateFound, metav1.ConditionTrue))
 	},
 }
 

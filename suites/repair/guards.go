@@ -55,11 +55,12 @@ func budgetOfZero(variant, phrase string, closed, open nodepool.Option) framewor
 
 var doNotDisruptNode = framework.Spec{
 	ID:    "repair-09",
-	Name:  "repairs a node that is annotated do-not-disrupt",
+	Name:  "repairs a node that is annotated do-not-disrupt, and whose do-not-repair is false",
 	Needs: needsOwnCondition, MaxNodes: 2, Takes: 2 * time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		sick := sim.Deploy(ctx, sim.NodePool(ctx)).AwaitReady(ctx)[0]
 		sim.Annotate(ctx, sick.Node(), karpv1.DoNotDisruptAnnotationKey, "true")
+		sim.Annotate(ctx, sick.Node(), karpv1.DoNotRepairAnnotationKey, "false")
 
 		ill := sicken(ctx, sim, sick)
 		repairmode.Default.ExpectRepair(ctx, sim, sick, ill.onset, ill.Toleration)

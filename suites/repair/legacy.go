@@ -102,6 +102,8 @@ func expectForcefulRepair(ctx context.Context, sim *framework.Sandbox, web *fram
 	repairmode.Legacy.ExpectRepair(ctx, sim, sick, ill.onset, ill.Toleration)
 	Expect(step.PodDeleted(sick)()).To(BeDue(sick.Deleted(), 0, sim.Timeouts.React))
 	Expect(sick.Pods().Ever()).NotTo(ContainElement(Satisfy(history.Evicted)))
+	// With no grace at all, the pod's object would go while its containers still run.
+	Expect(sick.Pods().Since(step.PodDeleted(sick)())[0].Object.DeletionGracePeriodSeconds).To(HaveValue(BeEquivalentTo(1)), "the pod's grace")
 	Expect(web.AwaitReady(ctx)).NotTo(ContainElement(sick))
 }
 

@@ -1,7 +1,6 @@
 package scheduling
 
 import (
-	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -14,6 +13,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
 	"github.com/karpenter-sawhorse/sawhorse/suites/internal/placement"
+	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
 )
 
 // longIdle lies far enough from both of the default bounds of a batch to be told from them on a busy machine.
@@ -29,13 +29,9 @@ func batchSpecs() []framework.Spec {
 	}
 }
 
-// batchWindow measures the time from a pod to its NodeClaim. That is shorter than Timeouts.React, and a busy machine can
-// only add to it. So no sample may be early, and the quickest must be punctual.
+// batchWindow measures the time from a pod to its NodeClaim.
 func batchWindow(variant, when string, settings provider.Settings, window time.Duration, stream bool) framework.Spec {
-	const (
-		samples  = 3
-		punctual = 3 * time.Second
-	)
+	const samples = 3
 	return framework.Spec{
 		ID: "scheduling-01", Variant: variant,
 		Name:     "closes a batch of pending pods " + when,
@@ -62,7 +58,7 @@ func batchWindow(variant, when string, settings provider.Settings, window time.D
 				}
 				return launch().At.Sub(began.At)
 			})
-			Expect(slices.Min(waits)).To(BeNumerically("<=", window+punctual), "the quickest of %v", waits)
+			step.ExpectPunctual(window, waits)
 		},
 	}
 }

@@ -6,6 +6,8 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
@@ -17,7 +19,9 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
 )
 
-func pendingSpecs() []framework.Spec { return []framework.Spec{barePod, deployment, cheapestTypes} }
+func pendingSpecs() []framework.Spec {
+	return []framework.Spec{barePod, notYetPending, deployment, cheapestTypes}
+}
 
 var barePod = framework.Spec{
 	ID: "scheduling-01", Variant: "pod", Labels: []string{framework.Smoke},
@@ -31,6 +35,32 @@ var barePod = framework.Spec{
 		Expect(node.Created()).To(BeDue(pod.Changes().First("the pod was created", history.Exists), 0, karpenter.BatchIdle+sim.Timeouts.React))
 		Expect(node.Claim().OwnerReferences).To(ConsistOf(HaveField("UID", pool.Get().UID)))
 		Eventually(ctx, pod.Events).Should(HaveEvent("Nominated", node.Name))
+	},
+}
+
+var notYetPending = framework.Spec{
+	ID: "scheduling-01", Variant: "not-unschedulable",
+	Name:     "launches nothing for a pod until its scheduler has turned it down, nor while that preempts others for it",
+	MaxNodes: 1, Takes: 90 * time.Second,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		pool := sim.NodePool(ctx)
+		pod := sim.Pod(ctx, pool, func(t *workload.Template) { t.Pod.Spec.SchedulerName = "sawhorse" })
+		sim.Never(ctx, placement.SeveralPasses, placement.Launch(pool, 1))
+		turnDown := func(nominatedNode string) history.Moment {
+			before := pod.Pods()[0]
+			after := before.DeepCopy()
+			after.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
+			after.Status.NominatedNodeName = nominatedNode
+			Expect(sim.Client.Status().Patch(ctx, after, client.MergeFrom(before))).To(Succeed())
+			return history.At("the pod was turned down", time.Now())
+		}
+
+		By("playing a scheduler that makes room for the pod")
+		turnDown("elsewhere")
+		sim.Never(ctx, placement.SeveralPasses, placement.Launch(pool, 1))
+
+		By("giving that up")
+		sim.AwaitDue(ctx, placement.Launch(pool, 1), turnDown(""), 0, karpenter.BatchIdle)
 	},
 }
 

@@ -2,11 +2,14 @@ package static
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
@@ -29,6 +32,7 @@ func shrinkSpecs() []framework.Spec {
 		}),
 		inOrder,
 		drained,
+		adopted,
 	}
 }
 
@@ -101,5 +105,34 @@ var drained = framework.Spec{
 			Expect(node.Pods().Ever()).To(ContainElement(Satisfy(history.Evicted)))
 		}
 		Expect(pool.EverLaunched()).To(ConsistOf(nodes))
+	},
+}
+
+var adopted = framework.Spec{
+	ID: "static-04", Variant: "adopted",
+	Name:     "gives up a node that it has too many at its next count, which comes once a minute",
+	MaxNodes: 3, Takes: 4 * time.Minute,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		strays := []history.Machine{sim.NodeClaim(ctx), sim.NodeClaim(ctx)}
+		pool, _ := staticPool(ctx, sim, 1, nodepool.Budget("0"))
+		// A new label is the one way to grow a pool that prompts no count.
+		adopt := func(stray history.Machine) history.Moment {
+			sim.Await(ctx, stray.Initialized, sim.Timeouts.Provision)
+			join := func(object client.Object) { object.GetLabels()[karpv1.NodePoolLabelKey] = pool.Name }
+			framework.Edit[client.Object](ctx, sim, stray.Node(), join)
+			return framework.Edit[client.Object](ctx, sim, stray.Claim(), join)
+		}
+		removal := func(n int) func() history.Moment {
+			what := fmt.Sprintf("%s gave up node number %d", pool.Name, n)
+			return func() history.Moment {
+				return lo.NthOr(pool.Claims().Onsets(what, history.Deleting), n-1, history.Moment{What: what})
+			}
+		}
+		counted := sim.AwaitDue(ctx, removal(1), adopt(strays[0]), 0, recheck)
+
+		By("adopting another node after the next count")
+		sim.Never(ctx, time.Until(counted.At.Add(recheck+sim.Timeouts.React)), removal(2))
+		adopt(strays[1])
+		sim.AwaitDue(ctx, removal(2), counted, 2*recheck, 0)
 	},
 }

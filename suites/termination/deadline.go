@@ -21,7 +21,9 @@ const (
 	podGrace  = 30 * time.Second
 )
 
-func deadlineSpecs() []framework.Spec { return []framework.Spec{forcedOut, slowToStop, forcedOutEvent} }
+func deadlineSpecs() []framework.Spec {
+	return []framework.Spec{forcedOut, slowToStop, alreadyStopping, forcedOutEvent}
+}
 
 // deleteUnderDeadline runs a pod that uses all its grace on a node that has a terminationGracePeriod, and deletes the node.
 func deleteUnderDeadline(ctx context.Context, sim *framework.Sandbox, options ...workload.Option) (*framework.Workload, history.Machine) {
@@ -64,6 +66,24 @@ var slowToStop = framework.Spec{
 		Expect(pod.Changes().Last()).To(Satisfy(history.Evicted))
 
 		sim.AwaitDue(ctx, drained(node), gone, 0, karpenter.DrainPoll)
+		sim.AwaitGone(ctx, sim.Timeouts.Terminate, node)
+	},
+}
+
+var alreadyStopping = framework.Spec{
+	ID: "termination-04", Variant: "already-stopping",
+	Name:  "cuts short the grace of a pod that was stopping before the drain, and would outlast the deadline",
+	Since: "v1.7.0", MaxNodes: 1, Takes: 2 * time.Minute,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		pod := sim.Pod(ctx, sim.NodePool(ctx, nodepool.TerminationGracePeriod(nodeGrace)), workload.SlowToStop(time.Hour))
+		node := pod.AwaitReady(ctx)[0]
+
+		By("deleting the pod, and then the NodeClaim")
+		sim.Delete(ctx, pod.Object)
+		stopping := sim.Await(ctx, deleted(pod), sim.Timeouts.React)
+		sim.Delete(ctx, node.Claim())
+		// The pod is granted what is left when Karpenter reacts, and Kubernetes counts that from the first deletion.
+		sim.AwaitDue(ctx, stopped(pod), stopping, nodeGrace-sim.Timeouts.React, sim.Timeouts.React)
 		sim.AwaitGone(ctx, sim.Timeouts.Terminate, node)
 	},
 }

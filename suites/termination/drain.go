@@ -16,10 +16,11 @@ import (
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
 	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
+	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
 )
 
 func drainSpecs() []framework.Spec {
-	return []framework.Spec{deletedNode, evictionOrder, timedDoNotDisrupt}
+	return []framework.Spec{deletedNode, shortestDrain, evictionOrder, statefulPod, timedDoNotDisrupt}
 }
 
 var deletedNode = framework.Spec{
@@ -50,6 +51,20 @@ var deletedNode = framework.Spec{
 	},
 }
 
+var shortestDrain = framework.Spec{
+	ID: "termination-01", Variant: "empty",
+	Name:  "takes five seconds to drain a node that has no pods",
+	Since: "v1.10.0", MaxNodes: 3, Takes: 90 * time.Second,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		web, nodes := step.Fill(ctx, sim, sim.NodePool(ctx), 3)
+		step.Vacate(ctx, sim, web)
+		step.ExpectPunctual(karpenter.MinimumDrain, lo.Map(nodes, func(node history.Machine, _ int) time.Duration {
+			asked := sim.Delete(ctx, node.Node())
+			return sim.AwaitDue(ctx, drained(node), asked, karpenter.MinimumDrain-time.Second, time.Second+karpenter.DrainPoll).At.Sub(asked.At)
+		}))
+	},
+}
+
 var evictionOrder = framework.Spec{
 	ID:       "termination-02",
 	Name:     "evicts ordinary pods, their daemons, critical pods and critical daemons, each group after the one before is gone",
@@ -72,6 +87,25 @@ var evictionOrder = framework.Spec{
 		}
 		sim.AwaitDue(ctx, drained(node), turn, 0, karpenter.DrainPoll)
 		sim.AwaitGone(ctx, sim.Timeouts.Terminate, node)
+	},
+}
+
+var statefulPod = framework.Spec{
+	ID: "termination-04", Variant: "stateful",
+	Name:     "launches a node for a StatefulSet's pod while that is still stopping",
+	MaxNodes: 1, Takes: 2 * time.Minute,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		const shutdown = time.Minute
+		pool := sim.NodePool(ctx)
+		db := sim.StatefulSet(ctx, pool, workload.SlowToStop(shutdown))
+		node := db.AwaitReady(ctx)[0]
+
+		By("deleting the pod, and then its Node")
+		sim.Delete(ctx, db.Pods()[0])
+		sim.Await(ctx, deleted(db), sim.Timeouts.React)
+		sim.AwaitDue(ctx, step.Created(pool, 2), sim.Delete(ctx, node.Node()), 0, karpenter.PodRecheck+karpenter.BatchIdle)
+		sim.AwaitGone(ctx, shutdown+sim.Timeouts.Terminate, node)
+		Expect(db.AwaitReady(ctx)).To(ConsistOf(pool.Nth(ctx, 2, 0)))
 	},
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
+	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
 	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
 	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
@@ -19,7 +20,7 @@ import (
 
 // stubbornSpecs are about pods that do not leave.
 func stubbornSpecs() []framework.Spec {
-	return []framework.Spec{stuckTerminating, toleratesTaint, blockingPDB}
+	return []framework.Spec{stuckTerminating, toleratesTaint, notAwaited, blockingPDB, evictionRetries}
 }
 
 var stuckTerminating = framework.Spec{
@@ -55,6 +56,28 @@ var toleratesTaint = framework.Spec{
 	},
 }
 
+var notAwaited = framework.Spec{
+	ID: "termination-13", Variant: "finished-or-static",
+	Name:     "neither evicts nor waits for a pod that has finished, or one that the Node owns",
+	MaxNodes: 1, Takes: 90 * time.Second,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		const run = 30 * time.Second
+		pool := sim.NodePool(ctx)
+		job := sim.Pod(ctx, pool, workload.FinishAfter(run))
+		node := job.AwaitReady(ctx)[0]
+		static := sim.Pod(ctx, pool, workload.SlowToStop(time.Minute), func(t *workload.Template) {
+			t.Pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.NodeName(), UID: node.Node().UID}}
+		})
+		Expect(static.AwaitReady(ctx)).To(ConsistOf(node))
+		step.AwaitFinished(ctx, sim, job, run)
+
+		By("deleting the Node")
+		done := sim.AwaitDue(ctx, drained(node), sim.Delete(ctx, node.Node()), karpenter.MinimumDrain, karpenter.DrainPoll)
+		sim.AwaitGone(ctx, sim.Timeouts.Terminate, node)
+		Expect(node.Pods().Until(done).Ever()).To(And(HaveLen(2), Not(ContainElement(Satisfy(history.Evicted)))))
+	},
+}
+
 var blockingPDB = framework.Spec{
 	ID:       "termination-14",
 	Name:     "leaves the instance running, and says why, for as long as a PDB blocks the drain",
@@ -78,5 +101,28 @@ var blockingPDB = framework.Spec{
 		sim.AwaitDue(ctx, deleted(web), release(), 0, karpenter.EvictionRetry)
 		sim.AwaitGone(ctx, sim.Timeouts.Terminate, node)
 		Expect(web.AwaitReady(ctx)).NotTo(ContainElement(node))
+	},
+}
+
+var evictionRetries = framework.Spec{
+	ID: "termination-14", Variant: "retries",
+	Name:  "tries every ten seconds to evict a pod that a PDB holds for now, and has a node ready for it",
+	Needs: []provider.Capability{provider.Metrics}, MaxNodes: 1, Takes: 3 * time.Minute,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		pool := sim.NodePool(ctx)
+		web := sim.Deploy(ctx, pool)
+		node := web.AwaitReady(ctx)[0]
+		budget := web.Protect(ctx, 1)
+
+		By("deleting the Node")
+		asked := sim.Delete(ctx, node.Node())
+		sim.AwaitDue(ctx, step.Created(pool, 2), asked, 0, karpenter.PodRecheck+karpenter.BatchIdle)
+		sim.Never(ctx, 2*karpenter.EvictionRetry, deleted(web)) // the pauses grow until then
+		step.ExpectPace(ctx, sim, karpenter.EvictionRetry, "pods_eviction_requests_total", map[string]string{"code": "429"})
+
+		By("deleting the PDB")
+		sim.AwaitDue(ctx, deleted(web), sim.Delete(ctx, budget), 0, karpenter.EvictionRetry)
+		sim.AwaitGone(ctx, sim.Timeouts.Terminate, node)
+		Expect(web.AwaitReady(ctx)).To(ConsistOf(pool.Nth(ctx, 2, 0)))
 	},
 }

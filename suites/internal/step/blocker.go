@@ -37,6 +37,30 @@ var PDB = Blocker{
 	},
 }
 
+// NoneUnavailable is a PodDisruptionBudget that says the same as PDB through maxUnavailable.
+var NoneUnavailable = Blocker{
+	Variant: "max-unavailable", Phrase: "a pod under a PDB with a maxUnavailable of 0", Cause: PDB.Cause,
+	Block: func(ctx context.Context, sim *framework.Sandbox, web *framework.Workload) func() history.Moment {
+		GinkgoHelper()
+		budget := web.Protect(ctx, 1)
+		framework.Edit(ctx, sim, budget, func(budget *policyv1.PodDisruptionBudget) {
+			budget.Spec.MinAvailable, budget.Spec.MaxUnavailable = nil, new(intstr.FromInt32(0))
+		})
+		return func() history.Moment { return sim.Delete(ctx, budget) }
+	},
+}
+
+// TwoPDBs each allow an eviction, but Kubernetes evicts no pod that has more than one.
+var TwoPDBs = Blocker{
+	Variant: "two-pdbs", Phrase: "a pod under two PDBs", Cause: "multiple PDBs",
+	Block: func(ctx context.Context, sim *framework.Sandbox, web *framework.Workload) func() history.Moment {
+		GinkgoHelper()
+		web.Protect(ctx, 0)
+		second := web.Protect(ctx, 0)
+		return func() history.Moment { return sim.Delete(ctx, second) }
+	},
+}
+
 // DoNotDisruptPod is the annotation of that name on a pod.
 var DoNotDisruptPod = Blocker{
 	Variant: "do-not-disrupt-pod", Phrase: "a do-not-disrupt pod", Cause: karpv1.DoNotDisruptAnnotationKey,

@@ -49,6 +49,16 @@ func Vacate(ctx context.Context, sim *framework.Sandbox, web *framework.Workload
 	return sim.Await(ctx, func() history.Moment { return web.Changes().Gone("the last pod was gone") }, sim.Timeouts.Terminate)
 }
 
+// AwaitFinished waits for a bare pod that was made with workload.FinishAfter to end.
+func AwaitFinished(ctx context.Context, sim *framework.Sandbox, pod *framework.Workload, run time.Duration) history.Moment {
+	GinkgoHelper()
+	return sim.Await(ctx, func() history.Moment {
+		return pod.Changes().First("the pod finished", func(pod *corev1.Pod) bool {
+			return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+		})
+	}, run+sim.Timeouts.React)
+}
+
 // Freeze is a way in which a budget allows no disruption.
 type Freeze struct {
 	// Variant and Phrase are for a spec's Variant and Name.
