@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/karpenter-sawhorse/sawhorse/internal/job"
 	"github.com/karpenter-sawhorse/sawhorse/internal/manifest"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 )
@@ -72,7 +73,8 @@ func (r *reader) tree(root string) error {
 	})
 }
 
-func isArtifacts(dir string) bool { return isRegular(filepath.Join(dir, report.JUnitFile)) }
+// isArtifacts reports whether an earlier rehearsal wrote a directory.
+func isArtifacts(dir string) bool { return isRegular(filepath.Join(dir, "rehearsal", job.HistoryFile)) }
 
 func isRegular(path string) bool {
 	info, err := os.Stat(path)

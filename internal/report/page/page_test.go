@@ -134,6 +134,17 @@ func TestPage(t *testing.T) {
 		g.Expect(tab.MustElement("main").MustText()).To(ContainSubstring("No timeline: damaged/history.jsonl: the history is damaged at line 2"))
 	})
 
+	t.Run("a rehearsal opens on its answer", func(t *testing.T) {
+		g, file := NewWithT(t), filepath.Join(t.TempDir(), report.HTMLFile)
+		html := lo.Must(page.Render(lo.Must(report.Read("../testdata/v1-rehearsal")), fstest.MapFS{}))
+		g.Expect(os.WriteFile(file, html, 0o600)).To(Succeed())
+		tab := browser.MustPage("file://" + file).Timeout(2 * time.Minute).WithPanic(func(v any) { t.Fatal(v) })
+		defer tab.MustClose()
+		g.Expect(tab.MustElement("h1").MustText()).To(HavePrefix("Rehearsal of zone-outage"))
+		g.Expect(texts(tab, "td, li")).To(ContainElements("66% (2 of 3)", "wants no pods", "breaker", "Drifted: NodeClassDrifted", "a <b>budget</b>"))
+		g.Expect(tab.MustElements(".chart svg")).To(HaveLen(3))
+	})
+
 	visit("it follows the colour scheme", "", func(g Gomega, tab *rod.Page) {
 		for scheme, paper := range map[string]string{"light": "rgb(255, 255, 255)", "dark": "rgb(18, 22, 28)"} {
 			features := []*proto.EmulationMediaFeature{{Name: "prefers-color-scheme", Value: scheme}}
