@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -48,6 +49,31 @@ func TestARehearsalRefusesBadUsageBeforeAnythingIsTouched(t *testing.T) {
 		g.Expect(status).To(Equal(2), args)
 		g.Expect(os.ReadDir(".")).To(BeEmpty())
 	}
+}
+
+func TestTheRehearsalInTheREADME(t *testing.T) {
+	term := newTerminal(t)
+	shown := regexp.MustCompile("(?s)## Rehearse [^\n]*\n.*?```console\n\\$ (.*?)\n(.*?)```").FindStringSubmatch(string(lo.Must(os.ReadFile("README.md"))))
+	term.Expect(shown).NotTo(BeEmpty())
+	dir := t.ArtifactDir() // or it would replace the results in the checkout
+	output := term.run(1, shown[1]+" --artifacts "+dir)
+
+	// Figures differ from run to run, and ... stands for what the README leaves out.
+	figures := regexp.MustCompile(`([0-9]+[hms])+|[0-9]+(\.[0-9]+)?`)
+	plain := func(text string) string {
+		return strings.Join(strings.Fields(figures.ReplaceAllString(text, "_")), " ")
+	}
+	for line := range strings.Lines(shown[2]) {
+		for part := range strings.SplitSeq(line, "...") {
+			term.Expect(plain(output)).To(ContainSubstring(plain(part)))
+		}
+	}
+	answer := lo.Must(report.Read(dir)).Rehearsal
+	term.Expect(answer.Workloads).To(ContainElement(And(
+		HaveField("Name", "Deployment default/web"), HaveField("Lowest", HaveField("Ready", 4)), HaveField("Recovered", true),
+	)))
+	term.Expect(answer.Cost.PerHourAtStart).To(BeNumerically("~", 0.55, 0.1))
+	term.Expect(answer.Converged).To(BeTrue())
 }
 
 func TestARehearsalOfSeveralCloudsWithAnEdit(t *testing.T) {
