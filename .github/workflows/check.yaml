@@ -20,7 +20,9 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [lint, test, e2e, example]
+        target: [lint, test, e2e, example, upstream]
+        include:
+          - {target: upstream, labels: smoke}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with: {persist-credentials: false}
@@ -28,6 +30,7 @@ jobs:
         with:
           target: ${{ matrix.target }}
           karpenter: ""
+          labels: ${{ matrix.labels }}
           procs: 4
       - if: failure()
         uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
