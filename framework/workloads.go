@@ -115,11 +115,28 @@ func (w *Workload) Machines() []history.Machine {
 func (w *Workload) AwaitReady(ctx context.Context) []history.Machine {
 	ginkgo.GinkgoHelper()
 	gomega.Eventually(ctx, w.Pods).Within(w.sandbox.Timeouts.Provision).Should(match.HaveReady(int(w.template.Replicas)))
+	gomega.Eventually(ctx, w.hostsWithoutMachine).Within(w.sandbox.Timeouts.Provision).Should(gomega.BeEmpty(), "Nodes that their NodeClaims do not name")
 	machines := w.Machines()
 	for _, machine := range machines {
+		if machine.Gone().Happened() { // the pods of a Node that went undrained stay Ready until Kubernetes collects them
+			gomega.Eventually(ctx, w.Machines).Within(w.sandbox.Timeouts.Provision).ShouldNot(gomega.ContainElement(machine))
+			return w.AwaitReady(ctx)
+		}
 		w.sandbox.Await(ctx, machine.Initialized, w.sandbox.Timeouts.Provision)
 	}
 	return machines
+}
+
+// hostsWithoutMachine are those of its Nodes that Machines would miss. Karpenter opens a Node to pods before it writes
+// the status of the NodeClaim, and under load long before.
+func (w *Workload) hostsWithoutMachine() []string {
+	hosts := lo.Keyify(lo.Map(w.Pods(), func(pod *corev1.Pod, _ int) string { return pod.Spec.NodeName }))
+	return lo.FilterMap(w.sandbox.History.Nodes().Current(), func(node *corev1.Node, _ int) (string, bool) {
+		return node.Name, lo.HasKey(hosts, node.Name) && lo.SomeBy(node.OwnerReferences, func(owner metav1.OwnerReference) bool {
+			claim := w.sandbox.History.Machine(owner.Name).Claim()
+			return claim != nil && claim.Status.ProviderID == ""
+		})
+	})
 }
 
 // Scale sets the replicas of a Deployment or StatefulSet, and does not wait.

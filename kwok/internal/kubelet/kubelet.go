@@ -111,6 +111,9 @@ func (k *Kubelets) stateOf(ctx context.Context, node *corev1.Node) (s state, err
 		}
 	}
 	s.BootID = cmp.Or(s.BootID, node.Status.NodeInfo.BootID)
+	if k.Machines == nil && s.BootID == "" { // every kubelet reports one, and another provider's Node may come without
+		s.BootID = string(node.UID)
+	}
 	s.holds, err = k.Board.Holding(ctx, node.Name)
 	s.holds = slices.DeleteFunc(s.holds, func(hold faults.Hold) bool {
 		return hold.Spec.ClearedByReboot && hold.Pick.BootID != s.BootID
