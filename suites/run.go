@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -48,9 +50,6 @@ type Options struct {
 	// Artifacts is the directory for the report and the histories, _artifacts by default.
 	Artifacts string
 }
-
-// ran is set once Ginkgo has been used up.
-var ran atomic.Bool
 
 // Run runs specs on an existing cluster, one after another, and reports each as a subtest. It uses Ginkgo, so a test
 // binary can call it only once, and cannot have a Ginkgo suite of its own.
@@ -95,8 +94,8 @@ func run(t *testing.T, cloud provider.Provider, options Options) (report.Report,
 			return report.Report{}, err
 		}
 	}
-	if ran.Swap(true) {
-		return report.Report{}, errors.New("suites.Run can be called only once in a test binary, as Ginkgo runs only once; use -count=1")
+	if err := useGinkgo(); err != nil {
+		return report.Report{}, err
 	}
 	dir, err := artifacts.Claim(options.Artifacts, report.Files()...)
 	if err != nil {
@@ -157,4 +156,19 @@ func lastMoment(deadline time.Time, specs []framework.Spec, rules eligibility.Ru
 			"Nothing was created. Use go test -timeout=%dm, or -timeout=0", left.Round(time.Second), takes, reserve, needed/time.Minute+2)
 	}
 	return deadline.Add(-reserve), nil
+}
+
+var ginkgoUsed atomic.Bool
+
+// useGinkgo refuses what Ginkgo would end the process for, once the cluster had been taken.
+func useGinkgo() (err error) {
+	if ginkgoUsed.Swap(true) {
+		return errors.New("suites.Run can be called only once in a test binary, as Ginkgo runs only once")
+	}
+	flag.Visit(func(f *flag.Flag) {
+		if f.Name == "test.parallel" || (f.Name == "test.count" && f.Value.String() != "1") {
+			err = fmt.Errorf("suites.Run runs each spec once, and one at a time; leave out -%s", strings.TrimPrefix(f.Name, "test."))
+		}
+	})
+	return err
 }

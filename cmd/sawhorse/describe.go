@@ -51,6 +51,8 @@ func (f *providerFlags) describe(file providerfile.File) (providerfile.Resolved,
 	for _, reboot := range []bool{false, true} {
 		role, toleration, named := lo.Ternary(reboot, "reboot", "repair"), lo.Ternary(reboot, f.reboot, f.repair).toleration, file.Named(reboot)
 		switch {
+		case toleration == 0 && file.Untimed(reboot) && slices.ContainsFunc(file.Repairs, func(r providerfile.Repair) bool { return r.Reboot == reboot }):
+			return providerfile.Resolved{}, fmt.Errorf("the %[1]s condition %[2]s matches none of the provider file's repairs; add its policy, or give --%[1]s-toleration", role, named)
 		case toleration == 0:
 			continue
 		case toleration < 0:

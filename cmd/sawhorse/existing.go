@@ -103,7 +103,7 @@ func (f *runFlags) survey(ctx context.Context, gates map[string]bool, out io.Wri
 		return described, nil, err
 	}
 	if described.Class.GetKind() == "KWOKNodeClass" && len(described.Repairs) == 0 && !eligibility.Before(survey.Rules.Karpenter, "v1.15.0") {
-		described.Repairs = simulatedRepairs()
+		described.Repairs = simulatedRepairs(described.File)
 		survey.Rules.Provider.Repairs = described.Policies()
 	}
 	maps.Copy(survey.Rules.Why, untimed(described.File))
@@ -112,9 +112,10 @@ func (f *runFlags) survey(ctx context.Context, gates map[string]bool, out io.Wri
 }
 
 // simulatedRepairs are those for which Karpenter's own suites need no flag either. Its KWOK provider and ours share them.
-func simulatedRepairs() []providerfile.Repair {
+func simulatedRepairs(file providerfile.File) []providerfile.Repair {
 	return lo.FilterMap(kwok.RepairPolicies(false), func(policy provider.RepairPolicy, _ int) (providerfile.Repair, bool) {
-		return providerfile.RepairOf(policy), policy.Condition == "KWOKUnhealthy" || policy.Reboot
+		repair, named := providerfile.RepairOf(policy), file.Named(policy.Reboot)
+		return repair, (policy.Condition == "KWOKUnhealthy" || policy.Reboot) && (named.Type == "" || repair.Covers(named))
 	})
 }
 

@@ -170,6 +170,11 @@ func TestMistakesNameTheirPlace(t *testing.T) {
 func FuzzRead(f *testing.F) {
 	for _, seed := range []string{pool, `{"kind": "List", "items": [{"a": 1}, [2]]}`, "a: &a {b: $A}\nc: {<<: [*a], d: {{ e }}}", "\xff\xfea\x00"} {
 		f.Add(seed)
+		random := rand.New(rand.NewPCG(3, 4))
+		for range 500 { // so that plain go test tries damaged files too
+			at, from := random.IntN(len(seed)), random.IntN(len(seed))
+			f.Add(seed[:at] + string("{}[]&*!|>$-:#\"\n "[random.IntN(16)]) + seed[from:])
+		}
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		documents, err := read(text)

@@ -13,6 +13,9 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
+	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
+	"github.com/karpenter-sawhorse/sawhorse/framework/history"
+	"github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
@@ -84,3 +87,37 @@ var podRuledOut = foreignTrial(report.Skipped, archConflict, func(ctx ginkgo.Spe
 var sizeRuledOut = foreignTrial(report.Skipped, "^no instance type meets", func(ctx ginkgo.SpecContext, sim *framework.Sandbox) {
 	sim.Deploy(ctx, sim.NodePool(ctx, nodepool.Sizes("c-2x-arm64-linux"))).AwaitReady(ctx)
 })
+
+// patched ends in a wait that only the end of the fault can cut short.
+var patched = foreignTrial(report.Skipped, "^the fault cannot hold: DiskPressure=True was overwritten", func(ctx ginkgo.SpecContext, sim *framework.Sandbox) {
+	const own corev1.NodeConditionType = "ExampleTrouble"
+	node := sim.NodeClaim(ctx)
+	sim.Await(ctx, node.Registered, sim.Timeouts.Provision)
+	Eventually(ctx, node.Node).Within(sim.Timeouts.Provision).Should(match.HaveCondition(corev1.NodeReady, metav1.ConditionTrue))
+	condition := func() corev1.NodeCondition { return history.NodeCondition(node.Node(), own) }
+	asKubelet := func(edit func(*corev1.Node)) {
+		before := node.Node()
+		after := before.DeepCopy()
+		edit(after)
+		Expect(sim.Client.Status().Patch(ctx, after, client.StrategicMergeFrom(before))).To(Succeed())
+	}
+
+	injection := sim.Sicken(ctx, own, corev1.ConditionTrue, node)
+	Expect(injection.Onset()).To(match.Happen())
+	injection.Lift(ctx)
+	Eventually(ctx, condition).Should(BeZero())
+
+	curable := fault.Causing(own, corev1.ConditionTrue)
+	curable.Condition.Reason, curable.ClearedByReboot = "Stuck", true
+	sim.Inject(ctx, curable, node)
+	Eventually(ctx, condition).Should(HaveField("Reason", "Stuck"))
+	asKubelet(func(node *corev1.Node) { node.Status.NodeInfo.BootID = "second" })
+	Eventually(ctx, condition).Should(BeZero())
+
+	sim.Sicken(ctx, corev1.NodeDiskPressure, corev1.ConditionTrue, node)
+	asKubelet(func(node *corev1.Node) {
+		node.Status.Conditions = lo.Replace(node.Status.Conditions, history.NodeCondition(node, corev1.NodeDiskPressure),
+			corev1.NodeCondition{Type: corev1.NodeDiskPressure, Status: corev1.ConditionFalse}, 1)
+	})
+	sim.Await(ctx, node.Gone, time.Hour)
+}, provider.Injects(fault.NodeCondition), provider.Injects(fault.DiskPressure))

@@ -46,9 +46,10 @@ func TestSandbox(t *testing.T) {
 		"their requirements rule out a pool":               poolRuledOut,
 		"their requirements rule out a pod":                podRuledOut,
 		"their requirements rule out a size":               sizeRuledOut,
-		"a known bug":                                      knownBug(false, false, report.KnownBug),
-		"a known bug that seems fixed":                     knownBug(true, false, report.Passed),
-		"a known bug beside another failure":               knownBug(false, true, report.Failed),
+		"a patched fault that is overwritten skips":        patched,
+		"a known bug":                        knownBug(false, false, report.KnownBug),
+		"a known bug that seems fixed":       knownBug(true, false, report.Passed),
+		"a known bug beside another failure": knownBug(false, true, report.Failed),
 	}
 	var runs []specRun
 	for name, trial := range trials {
