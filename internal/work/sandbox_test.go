@@ -46,11 +46,11 @@ func TestSandbox(t *testing.T) {
 		"their requirements rule out a pool":               poolRuledOut,
 		"their requirements rule out a pod":                podRuledOut,
 		"their requirements rule out a size":               sizeRuledOut,
-		"a patched fault that is overwritten skips":        patched,
-		"a known bug":                        knownBug(false, false, report.KnownBug),
-		"a known bug that seems fixed":       knownBug(true, false, report.Passed),
-		"a known bug beside another failure": knownBug(false, true, report.Failed),
+		"a known bug":                                      knownBug(false, false, report.KnownBug),
+		"a known bug that seems fixed":                     knownBug(true, false, report.Passed),
+		"a known bug beside another failure":               knownBug(false, true, report.Failed),
 	}
+	trials["a patched fault that is overwritten skips"] = patched
 	var runs []specRun
 	for name, trial := range trials {
 		env, err := environment(job.Job{Run: "test", Dir: t.TempDir(), Kubeconfig: cluster.Kubeconfig(), ControllerLog: cluster.ControllerLog()})
