@@ -51,7 +51,7 @@ func causeIn(reason string) string {
 		{causeBudget, "the budget for", "blocking budget"},
 		{causeLimit, "limits"},
 		{causeVolume, "volumes are detaching"},
-		{causeReplacements, "not launched", "not registered", "starting:", "replacement must be ready", "to launch"},
+		{causeReplacements, "not launched", "not registered", "starting:", "replacement must be ready", "to launch", "against uninitialized"},
 		{causeNoFit, "would schedule"},
 	} {
 		if lo.SomeBy(sign[1:], func(words string) bool { return strings.Contains(reason, words) }) {
