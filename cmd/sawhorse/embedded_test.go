@@ -2,10 +2,14 @@ package main
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
 )
 
 func TestAControllerThatCannotRunIsRefusedBeforeItIsCompiled(t *testing.T) {
@@ -31,4 +35,21 @@ func TestAControllerThatCannotRunIsRefusedBeforeItIsCompiled(t *testing.T) {
 		g.Expect(output).To(MatchRegexp(want))
 		g.Expect(status).To(Equal(2))
 	}
+}
+
+func TestAnotherProvidersStartupTaintIsLifted(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short leaves out tests that start a cluster")
+	}
+	g, file, results := NewWithT(t), filepath.Join(t.TempDir(), "provider.yaml"), t.ArtifactDir()
+	example := strings.NewReplacer(
+		"dir: ../..", "dir: "+strconv.Quote(lo.Must(filepath.Abs("../.."))),
+		"requirements:", "startupTaints: [{key: acme.example/network, effect: NoExecute}]\n        requirements:",
+	).Replace(string(lo.Must(os.ReadFile("../../examples/providers/karpenter-v1.15.2.yaml"))))
+	g.Expect(os.WriteFile(file, []byte(example), 0o600)).To(Succeed())
+
+	run := exec.Command(lo.Must(os.Executable()), "run", "--provider", file, "--focus=^scheduling-01/pod$", "--artifacts", results)
+	run.Env = append(run.Environ(), asProgram+"=1")
+	g.Expect(run.CombinedOutput()).To(HaveSuffix("\n1 passed, 0 failed, 0 skipped\n"))
+	g.Expect(os.ReadFile(filepath.Join(results, "specs/scheduling-01_pod/history.jsonl"))).To(MatchRegexp(`"kind":"Node",.*acme.example/network`))
 }
