@@ -38,10 +38,10 @@ flags = $(foreach pair,$(1),$(call flag,$(pair)))
 unexport BUGS RELEASE $(foreach pair,$(RUN_FLAGS),$(call variable,$(pair)))
 MAKEOVERRIDES :=
 
-.PHONY: help e2e example upstream list prepare merge build dist test mutants bench vet lint generate clean
+.PHONY: help e2e example upstream upstream-suites list prepare merge build dist test mutants bench vet lint generate clean
 
 help: ## Print this help
-	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
 	@printf '%s\n' '' 'Variables of make e2e (see docs/running.md):' \
 		"  SUITE=a,b  FOCUS=regex  LABELS='smoke && !slow'  SHARD=i/n  NODES=n  REPEAT=n  SEED=n" \
 		'  CLUSTER=embedded|kind  CLOCK=skip|real  PROCS=n  KIND_NODE_IMAGE=image  KEEP=1' \
@@ -57,6 +57,14 @@ upstream: build ## Run them against Karpenter's own KWOK provider (UPSTREAM=v1.1
 
 example: build ## Run the example of a team's own module, on a cluster of its own
 	@exec bin/sawhorse exec -- go -C examples/e2e test -v .
+
+# Their tests import a module that ours do not, so go gets a copy of go.mod to add it to. The specs that are left out
+# edit a Deployment of Karpenter.
+upstream-suites: build ## Run Karpenter's own regression and disruption suites on our cloud (FOCUS=regex for fewer)
+	@cp go.mod bin/upstream.mod && cp go.sum bin/upstream.sum
+	@exec bin/sawhorse exec $(call flags,CLOCK:clock) -- go test -mod=mod -modfile=bin/upstream.mod -vet=off -p 1 -v \
+		sigs.k8s.io/karpenter/test/suites/regression sigs.k8s.io/karpenter/test/suites/disruption \
+		--ginkgo.skip='TerminateFirst|DefaultTopologySpread' --ginkgo.timeout=24h --ginkgo.grace-period=1h $(call flag,FOCUS:ginkgo.focus)
 
 list: build ## Print the specs that make e2e would run
 	@bin/sawhorse list specs $(call flags,$(SELECTION_FLAGS))
