@@ -97,7 +97,7 @@ func frozen(freeze step.Freeze, _ int) framework.Spec {
 			pool := surplus.Pool(ctx, sim)
 			layout := surplus.Scatter(ctx, sim, pool, 2)
 
-			thaw := freeze.Begin(ctx, pool, karpenter.SeveralLoops+sim.Timeouts.React)
+			thaw := freeze.Begin(ctx, sim, pool, karpenter.SeveralLoops+sim.Timeouts.React)
 			sim.Never(ctx, karpenter.SeveralLoops, step.Touched(layout.Nodes...))
 			Expect(sim.History.Events().About(pool.Name)).To(HaveEvent("DisruptionBlocked", string(underutilized), "budget"))
 

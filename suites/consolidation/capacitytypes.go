@@ -93,7 +93,7 @@ var spotEdge = framework.Spec{
 		surplus.ExpectKept(ctx, sim, node, "requires 15 cheaper", "got 14")
 
 		By("allowing the 15th")
-		sim.AwaitDue(ctx, node.Touched, pool.Edit(ctx, nodepool.Sizes(sizes...)), karpenter.Validation, karpenter.DisruptionLoop)
+		sim.AwaitDue(ctx, node.Touched, step.Unblock(ctx, sim, pool, nodepool.Sizes(sizes...)), karpenter.Validation, karpenter.DisruptionLoop)
 		Expect(requested(pool.Nth(ctx, 2, sim.Timeouts.React), corev1.LabelInstanceTypeStable)).To(ConsistOf(cheapest))
 		Eventually(ctx, node.DisruptionReasons).Should(ConsistOf(underutilized))
 	},

@@ -71,7 +71,7 @@ var onlyWhenEmpty = framework.Spec{
 		surplus.ExpectKept(ctx, sim, layout.Nodes[0], "WhenEmpty")
 
 		By("changing the policy")
-		sim.AwaitDue(ctx, step.Touched(layout.Nodes...), pool.Edit(ctx, nodepool.Consolidate(0)), karpenter.Validation, karpenter.DisruptionLoop)
+		sim.AwaitDue(ctx, step.Touched(layout.Nodes...), step.Unblock(ctx, sim, pool, nodepool.Consolidate(0)), karpenter.Validation, karpenter.DisruptionLoop)
 		awaitSurvivor(ctx, sim, pool, layout, 0)
 	},
 }

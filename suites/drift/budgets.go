@@ -137,7 +137,7 @@ func frozen(freeze step.Freeze, _ int) framework.Spec {
 			old := web.AwaitReady(ctx)[0]
 
 			By("drifting the pool under a budget of 0")
-			thaw := freeze.Begin(ctx, pool, karpenter.SeveralLoops+sim.Timeouts.React)
+			thaw := freeze.Begin(ctx, sim, pool, karpenter.SeveralLoops+sim.Timeouts.React)
 			expectDrift(ctx, sim, old, pool.Drift(ctx), "NodePoolDrifted")
 			sim.Never(ctx, karpenter.SeveralLoops, old.Touched)
 			Expect(sim.History.Events().About(pool.Name)).To(HaveEvent("DisruptionBlocked", "Drifted", "budget"))

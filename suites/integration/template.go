@@ -32,7 +32,7 @@ func templateSpecs() []framework.Spec {
 			pool.Edit(ctx, nodepool.RemoveEmpty(0))
 		}),
 		protected("consolidation", karpv1.DisruptionReasonUnderutilized, func(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, _ *framework.Workload) {
-			pool.Edit(ctx, nodepool.Sizes(sim.Provider.Sizes.Small, sim.Provider.Sizes.Medium), nodepool.Consolidate(0))
+			step.Unblock(ctx, sim, pool, nodepool.Sizes(sim.Provider.Sizes.Small, sim.Provider.Sizes.Medium), nodepool.Consolidate(0))
 		}),
 		protected("drift", karpv1.DisruptionReasonDrifted, func(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, web *framework.Workload) {
 			pool.Drift(ctx)

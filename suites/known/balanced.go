@@ -15,6 +15,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
 	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
+	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
 	"github.com/karpenter-sawhorse/sawhorse/suites/internal/surplus"
 )
 
@@ -58,7 +59,7 @@ var forgottenPods = framework.Spec{
 			touch(claims...)
 			sim.Never(ctx, history.Skew, crowded.Touched)
 			touch(nodes...)
-			pool.Edit(ctx, nodepool.Budget("1"))
+			step.Unblock(ctx, sim, pool, nodepool.Budget("1"))
 		}
 		Eventually(ctx, crowded.Events).Within(karpenter.DisruptionLoop + sim.Timeouts.React).Should(HaveEvent("ConsolidationApproved", "score 0.52"))
 	},

@@ -18,6 +18,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
 	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
 	"github.com/karpenter-sawhorse/sawhorse/suites/internal/repairmode"
+	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
 	"github.com/karpenter-sawhorse/sawhorse/suites/internal/surplus"
 )
 
@@ -28,7 +29,7 @@ func removals() []removal {
 	}
 	repair := spec("unhealthy", 90*time.Second, provider.RepairsOwnCondition, provider.Injects(fault.NodeCondition))
 	legacyRepair := repair
-	legacyRepair.Variant, legacyRepair.Since = "unhealthy-legacy", "v1.5.0"
+	legacyRepair.Variant, legacyRepair.Since = legacyRepairVariant, "v1.5.0"
 	launchTimeout := spec("launch-timeout", karpenter.LaunchTimeout+90*time.Second, provider.Injects(fault.APIError))
 	launchTimeout.Since, launchTimeout.Disruptive = "v1.7.0", true
 
@@ -74,7 +75,7 @@ func consolidate(ctx context.Context, sim *framework.Sandbox) history.Machine {
 	sizes := sim.Provider.Sizes
 	pool := sim.NodePool(ctx, nodepool.Sizes(sizes.Large))
 	node := occupy(ctx, sim, pool)
-	pool.Edit(ctx, nodepool.Sizes(sizes.Small, sizes.Large), nodepool.Consolidate(0))
+	step.Unblock(ctx, sim, pool, nodepool.Sizes(sizes.Small, sizes.Large), nodepool.Consolidate(0))
 	return node
 }
 

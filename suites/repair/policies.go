@@ -163,7 +163,7 @@ func inOrder(variant, name string, takes time.Duration, arrivals ...arrival) fra
 				queue[next.place-1] = node
 			}
 
-			opened := openTogether(ctx, pools, urgent.Toleration+history.Skew)
+			opened := openTogether(ctx, sim, pools, urgent.Toleration+history.Skew)
 			sim.AwaitDue(ctx, queue[0].Disrupted, opened, 0, karpenter.DisruptionLoop)
 			for i, node := range queue[1:] {
 				Expect(sim.Await(ctx, node.Disrupted, sim.Timeouts.Provision)).To(ComeAfter(queue[i].Disrupted()))
@@ -175,11 +175,11 @@ func inOrder(variant, name string, takes time.Duration, arrivals ...arrival) fra
 }
 
 // openTogether makes the budgets of 0 of several pools end in the same instant, which only a schedule can do.
-func openTogether(ctx context.Context, pools []*framework.Pool, noSoonerThan time.Duration) history.Moment {
+func openTogether(ctx context.Context, sim *framework.Sandbox, pools []*framework.Pool, noSoonerThan time.Duration) history.Moment {
 	GinkgoHelper()
 	By("letting all budgets open at once")
 	window, _ := lo.Find(step.Freezes, func(freeze step.Freeze) bool { return freeze.Variant == "scheduled" })
-	thaw := window.Begin(ctx, pools[0], noSoonerThan)
+	thaw := window.Begin(ctx, sim, pools[0], noSoonerThan)
 	budgets := func() []karpv1.Budget { return pools[0].Get().Spec.Disruption.Budgets }
 	Eventually(ctx, budgets).Should(ContainElement(HaveField("Schedule", Not(BeNil()))))
 	for _, pool := range pools[1:] {

@@ -66,7 +66,7 @@ func emptyButFrozen(freeze step.Freeze, _ int) framework.Spec {
 			node := web.AwaitReady(ctx)[0]
 
 			By("emptying the node under a budget of 0")
-			thaw := freeze.Begin(ctx, pool, karpenter.SeveralLoops+sim.Timeouts.React)
+			thaw := freeze.Begin(ctx, sim, pool, karpenter.SeveralLoops+sim.Timeouts.React)
 			step.Vacate(ctx, sim, web)
 			sim.Never(ctx, karpenter.SeveralLoops, node.Touched)
 			Expect(node.Claim()).To(HaveCondition(karpv1.ConditionTypeConsolidatable, metav1.ConditionTrue))

@@ -74,11 +74,11 @@ var Freezes = []Freeze{
 }
 
 // Begin freezes a pool for at least that long. The function that it returns lets the freeze end, and says when that is.
-func (f Freeze) Begin(ctx context.Context, pool *framework.Pool, atLeast time.Duration) (thaw func() history.Moment) {
+func (f Freeze) Begin(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, atLeast time.Duration) (thaw func() history.Moment) {
 	GinkgoHelper()
 	if !f.Scheduled {
 		pool.Edit(ctx, nodepool.Budget("0"))
-		return func() history.Moment { return pool.Edit(ctx, nodepool.Budget("100%")) }
+		return func() history.Moment { return Unblock(ctx, sim, pool, nodepool.Budget("100%")) }
 	}
 	// The window opened an hour ago, so that a schedule read in another time zone would miss it.
 	now := time.Now().UTC()

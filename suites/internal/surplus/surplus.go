@@ -82,14 +82,14 @@ func scatter(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, 
 func Allow(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, budget string) history.Moment {
 	GinkgoHelper()
 	sim.Never(ctx, karpenter.Nomination+history.Skew, step.Touched(pool.Machines()...))
-	return pool.Edit(ctx, nodepool.Budget(budget))
+	return step.Unblock(ctx, sim, pool, nodepool.Budget(budget))
 }
 
 // Release is Allow without a limit, for a spec about which method acts. An edit might arrive between two methods
 // of one pass, so it lets a scheduled budget run out instead.
 func Release(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool) history.Moment {
 	GinkgoHelper()
-	opens := step.Freeze{Scheduled: true}.Begin(ctx, pool, karpenter.Nomination+history.Skew)()
+	opens := step.Freeze{Scheduled: true}.Begin(ctx, sim, pool, karpenter.Nomination+history.Skew)()
 	sim.Never(ctx, time.Until(opens.At), step.Touched(pool.Machines()...))
 	return opens
 }
