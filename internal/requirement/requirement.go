@@ -26,6 +26,9 @@ func Of(pool *karpv1.NodePool) Set {
 	return set
 }
 
+// Unheard is a value that no node has for any label. A spec asks for it to be refused.
+const Unheard = "unheard-of"
+
 // OfLabels requires these labels.
 func OfLabels(labels map[string]string) Set {
 	return lo.Map(slices.Sorted(maps.Keys(labels)), func(key string, _ int) corev1.NodeSelectorRequirement {
@@ -41,12 +44,18 @@ func (s Set) Allows(key, value string) bool {
 // Conflict says how the provider's set rules out what is wanted, or nothing. What is impossible by itself is no conflict.
 func (s Set) Conflict(wanted Set) string {
 	for _, r := range s {
-		if asked := wanted.on(r.Key); len(asked) > 0 && asked.possible() && !slices.Concat(asked, s.on(r.Key)).possible() {
+		if asked := wanted.on(r.Key); len(asked) > 0 && asked.possible() && !asked.unheard() && !slices.Concat(asked, s.on(r.Key)).possible() {
 			others := lo.CoalesceSliceOrEmpty(lo.Reject(asked, func(a corev1.NodeSelectorRequirement, _ int) bool { return s.has(a) }), asked)
 			return fmt.Sprintf("it needs %s, and the provider's NodePool requires %s", Set(others), s.on(r.Key))
 		}
 	}
 	return ""
+}
+
+func (s Set) unheard() bool {
+	return lo.SomeBy(s, func(r corev1.NodeSelectorRequirement) bool {
+		return r.Operator == corev1.NodeSelectorOpIn && slices.Equal(r.Values, []string{Unheard})
+	})
 }
 
 func (s Set) String() string {

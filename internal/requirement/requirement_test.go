@@ -26,6 +26,7 @@ func TestConflict(t *testing.T) {
 		{"a In x y", "a In y z", false},
 		{"a In x", "b In y", false},
 		{"a In x", "a In y", true},
+		{"a In x", "a In unheard-of", false},
 		{"a In x", "a NotIn x", true},
 		{"a NotIn x", "a NotIn y", false},
 		{"a NotIn x", "a DoesNotExist", false},

@@ -14,6 +14,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
+	"github.com/karpenter-sawhorse/sawhorse/internal/requirement"
 	"github.com/karpenter-sawhorse/sawhorse/suites/internal/placement"
 )
 
@@ -23,7 +24,7 @@ func affinitySpecs() []framework.Spec {
 		repelled,
 		samePort,
 		zoneSpread,
-		impossibleTerm("unsatisfiable", "that no node can meet", "", placement.In(zone, "unheard-of"), "unheard-of"),
+		impossibleTerm("unsatisfiable", "that no node can meet", "", placement.In(zone, requirement.Unheard), requirement.Unheard),
 		impossibleTerm("restricted", "on a restricted label", "v1.5.0", placement.In("karpenter.sh/team", "blue"), "karpenter.sh/team is not allowed"),
 		nextPreference,
 		ignoredPreference,
@@ -130,7 +131,7 @@ var nextPreference = framework.Spec{
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		zones := sim.Provider.Zones
 		pod := sim.Pod(ctx, sim.NodePool(ctx), placement.Prefer(10, placement.In(zone, zones[0])),
-			placement.Prefer(100, placement.In(zone, "unheard-of")), placement.Prefer(50, placement.In(zone, zones[2])))
+			placement.Prefer(100, placement.In(zone, requirement.Unheard)), placement.Prefer(50, placement.In(zone, zones[2])))
 		placement.ExpectPinned(placement.SoleNode(ctx, sim, pod), zone, zones[2])
 	},
 }
@@ -154,7 +155,7 @@ var nextRequiredTerm = framework.Spec{
 	MaxNodes: 1, Takes: 45 * time.Second,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		zones := sim.Provider.Zones
-		pod := sim.Pod(ctx, sim.NodePool(ctx), placement.Require(placement.In(zone, "unheard-of")),
+		pod := sim.Pod(ctx, sim.NodePool(ctx), placement.Require(placement.In(zone, requirement.Unheard)),
 			placement.Require(placement.In(zone, zones[2])), placement.Require(placement.In(zone, zones[0])))
 		placement.ExpectPinned(placement.SoleNode(ctx, sim, pod), zone, zones[2])
 	},

@@ -14,6 +14,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
+	"github.com/karpenter-sawhorse/sawhorse/internal/requirement"
 	"github.com/karpenter-sawhorse/sawhorse/suites/internal/placement"
 )
 
@@ -67,8 +68,8 @@ func selects(id, name string, c choice, alias string) framework.Spec {
 			key := cmp.Or(alias, label.Key)
 			pool := sim.NodePool(ctx, nodepool.Sizes(), nodepool.CapacityTypes(karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand))
 
-			unplaceable := sim.Pod(ctx, pool, workload.Select(key, "unheard-of"))
-			placement.AwaitRefusal(ctx, sim, unplaceable, label.Key, "unheard-of")
+			unplaceable := sim.Pod(ctx, pool, workload.Select(key, requirement.Unheard))
+			placement.AwaitRefusal(ctx, sim, unplaceable, label.Key, requirement.Unheard)
 
 			By("selecting a value that the cloud has")
 			node := placement.SoleNode(ctx, sim, sim.Pod(ctx, pool, workload.Select(key, label.Value)))

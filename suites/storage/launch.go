@@ -11,6 +11,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
+	"github.com/karpenter-sawhorse/sawhorse/internal/requirement"
 	"github.com/karpenter-sawhorse/sawhorse/suites/internal/placement"
 )
 
@@ -26,7 +27,7 @@ func launchSpecs() []framework.Spec {
 			}),
 		inZone("storage-02", "second-term", "of a bound volume's second term if the first cannot be met", "v1.15.0", nil,
 			func(ctx context.Context, sim *framework.Sandbox, wanted string) workload.Option {
-				staticVolume(ctx, sim, data, "", "unheard-of", wanted)
+				staticVolume(ctx, sim, data, "", requirement.Unheard, wanted)
 				return claimed(ctx, sim, claimOf("", volumeFor(sim, data)))
 			}),
 
@@ -48,7 +49,7 @@ func launchSpecs() []framework.Spec {
 			}),
 		inZone("storage-04", "second-term", "of a storage class's second term if the first cannot be met", "v1.15.0", needsDriver,
 			func(ctx context.Context, sim *framework.Sandbox, wanted string) workload.Option {
-				return claimed(ctx, sim, claimOf(driverClass(ctx, sim, "unheard-of", wanted), ""))
+				return claimed(ctx, sim, claimOf(driverClass(ctx, sim, requirement.Unheard, wanted), ""))
 			}),
 	}
 }
