@@ -99,7 +99,7 @@ func TestAFailureExplainsItself(t *testing.T) {
     Nodes:
       a  Ready
 
-    Logs:  out/specs/repair-02_disk/ (history.jsonl, spec.log, controller.log, cloud.log)
+    Logs:  out/specs/repair-02_disk/ (history.jsonl, *.log)
     Rerun: make e2e FOCUS='^repair-02/disk$' SEED=7
 
 `))

@@ -39,7 +39,7 @@ func (s Spec) explain(dir string) string {
 	var files string
 	if s.Dir != "" {
 		where := filepath.Join(dir, filepath.FromSlash(s.Dir)) + string(filepath.Separator)
-		files = fmt.Sprintf("%s (%s)", where, strings.Join([]string{job.HistoryFile, job.SpecLog, job.ControllerLog, job.CloudLog}, ", "))
+		files = fmt.Sprintf("%s (%s, *.log)", where, job.HistoryFile) // which logs there are depends on the cluster
 	}
 	paragraphs := []string{
 		s.Reason,
