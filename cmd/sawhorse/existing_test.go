@@ -133,6 +133,7 @@ func TestRunsOnAnExistingClusterLeaveItAsItWas(t *testing.T) {
 	c.Expect(c.ended(c.start("doctor", selection...), 0)).To(And(
 		MatchRegexp(`ok +NodeClass +valid, and the live theirs with the same spec is Ready`),
 		MatchRegexp(`run +termination-01 `),
+		MatchRegexp(`skip +termination-01/empty +it needs up to 3 nodes`),
 		MatchRegexp(`skip +drift-05 +it needs up to \d+ nodes, and the ceiling is 2`),
 		MatchRegexp(`skip +repair-05 +it needs Karpenter to run with NodeRepair=true`),
 	))
@@ -140,7 +141,7 @@ func TestRunsOnAnExistingClusterLeaveItAsItWas(t *testing.T) {
 	t.Log("a whole run")
 	dir := t.ArtifactDir()
 	c.Expect(c.ended(c.start("run", append(selection, "--artifacts", dir)...), 0)).To(And(
-		HavePrefix("Cluster: context sawhorse, at "+c.Config().Host+"\nNode ceiling: 2\n"), HaveSuffix("1 passed, 0 failed, 3 skipped\n")))
+		HavePrefix("Cluster: context sawhorse, at "+c.Config().Host+"\nNode ceiling: 2\n"), HaveSuffix("1 passed, 0 failed, 4 skipped\n")))
 	c.Expect(report.Read(dir)).To(HaveField("Result", report.RunPartial))
 	c.Expect(fs.WalkDir(os.DirFS(dir), ".", func(name string, _ fs.DirEntry, err error) error {
 		text, _ := os.ReadFile(filepath.Join(dir, name))
