@@ -1,8 +1,12 @@
 package framework
 
 import (
+	"fmt"
+
 	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/gomega"
+
+	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 )
 
 // bugCheck is how the assertion of a known bug ended.
@@ -28,4 +32,15 @@ func (s *Sandbox) ExpectFixed(assert func(g gomega.Gomega)) {
 	g.SetDefaultEventuallyTimeout(s.Timeouts.React)
 	g.EnforceDefaultTimeoutsWhenUsingContexts()
 	assert(g)
+}
+
+// LostRace makes the spec end as a known bug, unless something fails. It is for a race in Karpenter that no spec can force
+// or prevent, and after which nothing is promised: call it only with proof that the race struck, and then return.
+func (s *Sandbox) LostRace(bug KnownBug, proof string) {
+	s.endAsKnownBug(bug, proof)
+}
+
+func (s *Sandbox) endAsKnownBug(bug KnownBug, seen string) {
+	s.result.State, s.result.BugReport = report.KnownBug, bug.Report
+	s.result.Reason = fmt.Sprintf("Cause: %s\n%s", bug.Cause, seen)
 }

@@ -99,7 +99,7 @@ func (s *Sandbox) conclude() {
 	if bug := s.spec.KnownBug; bug != nil && s.bug.made {
 		s.result.BugReport, s.result.SeemsFixed = bug.Report, s.bug.failure == ""
 		if s.bug.failure != "" {
-			s.result.State, s.result.Reason = report.KnownBug, fmt.Sprintf("Cause: %s\n%s", bug.Cause, s.bug.failure)
+			s.endAsKnownBug(*bug, s.bug.failure)
 		}
 	}
 	ginkgo.AddReportEntry(job.ResultFile, s.result, ginkgo.ReportEntryVisibilityNever)

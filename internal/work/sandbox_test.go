@@ -49,6 +49,8 @@ func TestSandbox(t *testing.T) {
 		"a known bug":                                      knownBug(false, false, report.KnownBug),
 		"a known bug that seems fixed":                     knownBug(true, false, report.Passed),
 		"a known bug beside another failure":               knownBug(false, true, report.Failed),
+		"a lost race":                                      lostRace(false, report.KnownBug),
+		"a lost race beside another failure":               lostRace(true, report.Failed),
 	}
 	trials["a patched fault that is overwritten skips"] = patched
 	var runs []specRun
@@ -168,6 +170,21 @@ func knownBug(fixed, failsLater bool, want report.State) trial {
 		},
 		check: func(g Gomega, result report.Spec, _ string) {
 			g.Expect(result).To(And(HaveField("State", want), HaveField("SeemsFixed", fixed), HaveField("BugReport", "https://example.com/1")))
+		},
+	}
+}
+
+func lostRace(failsLater bool, want report.State) trial {
+	return trial{
+		spec: framework.Spec{Body: func(_ ginkgo.SpecContext, sim *framework.Sandbox) {
+			sim.LostRace(framework.KnownBug{Cause: "two writers"}, "The second won.")
+			Expect(failsLater).To(BeFalse())
+		}},
+		check: func(g Gomega, result report.Spec, _ string) {
+			g.Expect(result).To(And(HaveField("State", want), HaveField("SeemsFixed", false)))
+			if !failsLater {
+				g.Expect(result.Reason).To(Equal("Cause: two writers\nThe second won."))
+			}
 		},
 	}
 }

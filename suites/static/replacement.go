@@ -3,7 +3,6 @@ package static
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -38,24 +37,6 @@ func inService(claim *karpv1.NodeClaim) bool {
 	return history.Staying(claim) && history.ClaimCondition(claim, karpv1.ConditionTypeInitialized).Status == metav1.ConditionTrue
 }
 
-// expectReplacedOnly expects that these nodes went, for that reason, and that no other node was touched.
-//
-// Karpenter now and then deletes a replacement before it has a Node, and starts over: the write that marks the old
-// NodeClaim makes its state count that as active again, so the pool seems too large. No spec can force or prevent that race.
-func expectReplacedOnly(sim *framework.Sandbox, pool *framework.Pool, reason karpv1.DisruptionReason, old ...history.Machine) {
-	GinkgoHelper()
-	for _, machine := range pool.EverLaunched() {
-		switch {
-		case slices.Contains(old, machine):
-			Expect(machine.DisruptionReasons()).To(ConsistOf(reason), "the reasons for replacing %s", machine)
-		case machine.Registered().Happened():
-			Expect(machine.Touched()).NotTo(Happen())
-		default:
-			sim.Note("warning: Karpenter took the replacement %s for surplus, and deleted it", machine)
-		}
-	}
-}
-
 func rolled(variant, phrase, budget string, nodeLimit int) framework.Spec {
 	return framework.Spec{
 		ID: "static-07", Variant: variant,
@@ -71,10 +52,10 @@ func rolled(variant, phrase, budget string, nodeLimit int) framework.Spec {
 
 			By("raising the budget from 0")
 			sim.AwaitDue(ctx, step.Touched(nodes...), pool.Edit(ctx, nodepool.Budget(budget)), 0, karpenter.DisruptionLoop)
-			sim.AwaitGone(ctx, 2*(sim.Timeouts.Provision+sim.Timeouts.Terminate), nodes...)
-			step.AwaitNodes(ctx, sim, pool, 3)
+			if !awaitReplaced(ctx, sim, pool, karpv1.DisruptionReasonDrifted, nodes...) {
+				return
+			}
 
-			expectReplacedOnly(sim, pool, karpv1.DisruptionReasonDrifted, nodes...)
 			Expect(pool.Claims().Most(history.Disrupting)).To(Equal(2), "nodes being replaced at once")
 			Expect(pool.Claims().Most(history.Exists)).To(BeNumerically("<=", nodeLimit), "NodeClaims at once")
 			Expect(pool.Claims().Fewest(inService, drifted)).To(Equal(3), "nodes in service")
@@ -91,13 +72,14 @@ var driftedAndRaised = framework.Spec{
 		pool, nodes := staticPool(ctx, sim, 2, limit(5))
 
 		pool.Edit(ctx, nodepool.Replicas(4), nodepool.Label(key, "new"))
-		sim.AwaitGone(ctx, 2*(sim.Timeouts.Provision+sim.Timeouts.Terminate), nodes...)
+		if !awaitReplaced(ctx, sim, pool, karpv1.DisruptionReasonDrifted, nodes...) {
+			return
+		}
 
-		for _, node := range step.AwaitNodes(ctx, sim, pool, 4) {
+		for _, node := range pool.Machines() {
 			Expect(node.Node().Labels).To(HaveKeyWithValue(key, "new"))
 		}
 		Expect(pool.Claims().Most(history.Exists)).To(Equal(5), "NodeClaims at once")
-		expectReplacedOnly(sim, pool, karpv1.DisruptionReasonDrifted, nodes...)
 	},
 }
 
@@ -134,13 +116,12 @@ func (a ailment) gated() provider.Settings {
 	return provider.Settings{FeatureGates: map[string]bool{a.gate: true}}
 }
 
-// expectReplaced waits for the pool's only node to give way to one other, and returns that.
-func (a ailment) expectReplaced(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, old history.Machine) history.Machine {
+// expectReplacedFirst waits for the pool's only node to give way to one other, which was in service before it went.
+func (a ailment) expectReplacedFirst(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, old history.Machine) {
 	GinkgoHelper()
-	sim.AwaitGone(ctx, sim.Timeouts.Provision+sim.Timeouts.Terminate, old)
-	successor := step.AwaitNodes(ctx, sim, pool, 1)[0]
-	expectReplacedOnly(sim, pool, a.reason, old)
-	return successor
+	if awaitReplaced(ctx, sim, pool, a.reason, old) {
+		Expect(old.Deleted()).To(ComeAfter(pool.Machines()[0].Initialized()))
+	}
 }
 
 func terminatedFirst(a ailment) framework.Spec {
@@ -153,8 +134,8 @@ func terminatedFirst(a ailment) framework.Spec {
 
 			onset, delay := a.afflict(ctx, sim, pool, nodes[0])
 			sim.AwaitDue(ctx, nodes[0].Deleted, onset, delay, karpenter.DisruptionLoop)
-			successor := a.expectReplaced(ctx, sim, pool, nodes[0])
-			Expect(successor.Created()).To(BeDue(nodes[0].Gone(), 0, recheckAtLimit+sim.Timeouts.React))
+			Expect(awaitReplaced(ctx, sim, pool, a.reason, nodes[0])).To(BeTrue(), "with no replacement there is no race")
+			Expect(pool.Machines()[0].Created()).To(BeDue(nodes[0].Gone(), 0, recheckAtLimit+sim.Timeouts.React))
 			Expect(pool.Claims().Most(history.Exists)).To(Equal(1), "NodeClaims at once")
 		},
 	}
@@ -170,8 +151,7 @@ func replacedFirst(a ailment) framework.Spec {
 
 			onset, delay := a.afflict(ctx, sim, pool, nodes[0])
 			sim.AwaitDue(ctx, nodes[0].Touched, onset, delay, karpenter.DisruptionLoop)
-			successor := a.expectReplaced(ctx, sim, pool, nodes[0])
-			Expect(nodes[0].Deleted()).To(ComeAfter(successor.Initialized()))
+			a.expectReplacedFirst(ctx, sim, pool, nodes[0])
 		},
 	}
 }
@@ -190,8 +170,7 @@ func blockedAtLimit(a ailment) framework.Spec {
 
 			By("raising the limit")
 			sim.AwaitDue(ctx, nodes[0].Touched, pool.Edit(ctx, limit(2)), 0, karpenter.DisruptionLoop)
-			successor := a.expectReplaced(ctx, sim, pool, nodes[0])
-			Expect(nodes[0].Deleted()).To(ComeAfter(successor.Initialized()))
+			a.expectReplacedFirst(ctx, sim, pool, nodes[0])
 		},
 	}
 }
