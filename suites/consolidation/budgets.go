@@ -68,7 +68,7 @@ var deletedInTurn = framework.Spec{
 var replacedInTurn = framework.Spec{
 	ID: "consolidation-03", Variant: "replace",
 	Name:  "stays within the budget as it replaces nodes with cheaper ones",
-	Needs: needsSizes, MaxNodes: 5, Takes: 5 * time.Minute,
+	Since: "v1.9.0", Needs: needsSizes, MaxNodes: 5, Takes: 5 * time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		// These go one decision after another, so the first must still be draining at the third.
 		const drain = decision + slowDrain

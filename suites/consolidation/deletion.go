@@ -62,7 +62,7 @@ func shrunk(capacityType string, needs []provider.Capability, labels ...string) 
 var onlyWhenEmpty = framework.Spec{
 	ID: "consolidation-05", Variant: "when-empty",
 	Name:  "keeps underused nodes under the policy WhenEmpty",
-	Needs: needsSizes, MaxNodes: 2, Takes: 2*time.Minute + 30*time.Second,
+	Since: "v1.14.0", Needs: needsSizes, MaxNodes: 2, Takes: 2*time.Minute + 30*time.Second,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		pool := surplus.Pool(ctx, sim, nodepool.RemoveEmpty(0))
 		layout := surplus.Scatter(ctx, sim, pool, 2)

@@ -90,7 +90,7 @@ var oneRefilled = framework.Spec{
 var roomTaken = framework.Spec{
 	ID: "consolidation-11", Variant: "room-taken",
 	Name:  "drops a deletion when the room for its pods is taken during validation",
-	Needs: []provider.Capability{provider.NamedSizes, provider.Metrics}, MaxNodes: 2, Takes: 2*time.Minute + 30*time.Second,
+	Since: "v1.9.0", Needs: []provider.Capability{provider.NamedSizes, provider.Metrics}, MaxNodes: 2, Takes: 2*time.Minute + 30*time.Second,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		pool := surplus.Pool(ctx, sim)
 		layout := surplus.Scatter(ctx, sim, pool, 2)
@@ -111,7 +111,7 @@ var roomTaken = framework.Spec{
 var outgrown = framework.Spec{
 	ID: "consolidation-11", Variant: "outgrown",
 	Name:  "decides anew when a node's pods outgrow its planned replacement during validation",
-	Needs: []provider.Capability{provider.NamedSizes, provider.Metrics}, MaxNodes: 2, Takes: 2 * time.Minute,
+	Since: "v1.9.0", Needs: []provider.Capability{provider.NamedSizes, provider.Metrics}, MaxNodes: 2, Takes: 2 * time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		pool := surplus.Pool(ctx, sim)
 		_, nodes := surplus.Oversized(ctx, sim, pool, 1)

@@ -31,7 +31,7 @@ func replacementSpecs() []framework.Spec {
 var oversized = framework.Spec{
 	ID: "consolidation-06", Variant: "oversized",
 	Name:  "launches a strictly cheaper node, and deletes the oversized one only once that is initialized",
-	Needs: needsSizes, MaxNodes: 2, Takes: 2*time.Minute + 30*time.Second,
+	Since: "v1.9.0", Needs: needsSizes, MaxNodes: 2, Takes: 2*time.Minute + 30*time.Second,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		sizes := sim.Provider.Sizes
 		pool := surplus.Pool(ctx, sim, nodepool.Sizes(sizes.Large), nodepool.StartupTaint(step.Warming))

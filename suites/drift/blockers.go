@@ -44,8 +44,8 @@ var picky = step.Blocker{
 func blocked(blocker step.Blocker) framework.Spec {
 	return framework.Spec{
 		ID: "drift-10", Variant: blocker.Variant,
-		Name:     "marks a node Drifted but keeps it while it has " + blocker.Phrase,
-		MaxNodes: 2, Takes: 2*time.Minute + 30*time.Second,
+		Name:  "marks a node Drifted but keeps it while it has " + blocker.Phrase,
+		Since: blocker.Since, MaxNodes: 2, Takes: 2*time.Minute + 30*time.Second,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			pool := sim.NodePool(ctx)
 			web := sim.Deploy(ctx, pool)

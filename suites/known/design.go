@@ -31,10 +31,10 @@ func designSpecs() []framework.Spec {
 // strandedPool needs a StatefulSet. A Deployment's evicted pods would grow the pool to six, which passes the breaker.
 func strandedPool(mode repairmode.Mode) framework.Spec {
 	return framework.Spec{
-		ID:       "known-2739",
-		Name:     "leaves two silent nodes of four, and their stateful pods, until one node recovers",
-		Needs:    []provider.Capability{provider.Repairs(corev1.NodeReady, corev1.ConditionUnknown), provider.Injects(fault.Silent)},
-		MaxNodes: 5, Takes: 10 * time.Minute,
+		ID:    "known-2739",
+		Name:  "leaves two silent nodes of four, and their stateful pods, until one node recovers",
+		Needs: []provider.Capability{provider.Repairs(corev1.NodeReady, corev1.ConditionUnknown), provider.Injects(fault.Silent)},
+		Since: mode.FirstToRetry(), MaxNodes: 5, Takes: 10 * time.Minute,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			const podToleration = 5 * time.Minute // Kubernetes' default for an unreachable node
 			toleration := sim.Provider.RepairPolicy(corev1.NodeReady, corev1.ConditionUnknown).Toleration

@@ -15,6 +15,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
 	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/internal/surplus"
 )
 
 func gaugeSpecs() []framework.Spec { return []framework.Spec{gaugeFollowsSchedule, gaugeGoesWithPool} }
@@ -27,7 +28,7 @@ func meteredPool(ctx context.Context, sim *framework.Sandbox) (pool *framework.P
 	web.Scale(ctx, 1)
 	Eventually(ctx, pool.Machines).Within(karpenter.SeveralLoops + sim.Timeouts.Terminate).Should(HaveLen(1))
 	gauge = func() []float64 {
-		return sim.Metric(ctx, "nodepools_allowed_disruptions", map[string]string{"nodepool": pool.Name, "reason": "empty"})
+		return surplus.Allowed(ctx, sim, pool, karpv1.DisruptionReasonEmpty)
 	}
 	Expect(gauge()).To(ConsistOf(2.0))
 	return pool, web, gauge

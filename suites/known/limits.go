@@ -32,9 +32,9 @@ func expectStopsAt(ctx context.Context, sim *framework.Sandbox, pool *framework.
 }
 
 var nodeLimit = framework.Spec{
-	ID:       "known-2915",
-	Name:     "keeps to a limit of two nodes when five pods arrive together",
-	MaxNodes: 7, Takes: 2 * time.Minute,
+	ID:    "known-2915",
+	Name:  "keeps to a limit of two nodes when five pods arrive together",
+	Since: "v1.11.0", MaxNodes: 7, Takes: 2 * time.Minute,
 	KnownBug: &framework.KnownBug{
 		Report: report(2915),
 		Cause: "pkg/controllers/provisioning/scheduling/scheduler.go: subtractMax takes an instance type's capacity off what remains " +

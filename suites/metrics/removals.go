@@ -1,13 +1,14 @@
 package metrics
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
+	"golang.org/x/mod/semver"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -61,7 +62,8 @@ func expectCounted(ctx context.Context, sim *framework.Sandbox, r removal, name 
 
 func podsCounted(r removal) framework.Spec {
 	spec := r.Spec
-	spec.ID, spec.Since = "metrics-01", cmp.Or(r.Since, "v1.5.0")
+	const renamed = "v1.7.0" // from pods_pods_drained_total
+	spec.ID, spec.Since = "metrics-01", lo.Ternary(semver.Compare(r.Since, renamed) > 0, r.Since, renamed)
 	times, amount := "once", BeEquivalentTo(podsPerNode)
 	// Legacy repair's deadline has passed from the start, so each look at the node deletes and counts the pods still there.
 	if r.Variant == legacyRepairVariant {

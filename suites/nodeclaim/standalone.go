@@ -148,8 +148,8 @@ var keepsOwnTaints = framework.Spec{
 func deleting(variant, kind string, target func(history.Machine) client.Object) framework.Spec {
 	return framework.Spec{
 		ID: "nodeclaim-04", Variant: variant,
-		Name:     "removes the Node, the NodeClaim and the instance when the " + kind + " is deleted",
-		MaxNodes: 1, Takes: time.Minute,
+		Name:  "removes the Node, the NodeClaim and the instance when the " + kind + " is deleted",
+		Since: "v1.6.0", MaxNodes: 1, Takes: time.Minute,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			machine := running(ctx, sim)
 

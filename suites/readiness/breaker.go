@@ -50,10 +50,10 @@ func grow(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, web
 
 func twoOfFive(mode repairmode.Mode) framework.Spec {
 	return framework.Spec{
-		ID:       "readiness-06",
-		Name:     "replaces neither of two stuck nodes in five, until one of them initializes",
-		Needs:    needsTTLAnd(provider.Injects(fault.NotReady), provider.Repairs(corev1.NodeReady, corev1.ConditionFalse)),
-		MaxNodes: 6, Takes: lo.Ternary(mode == repairmode.Legacy, 9*time.Minute, 5*time.Minute),
+		ID:    "readiness-06",
+		Name:  "replaces neither of two stuck nodes in five, until one of them initializes",
+		Needs: needsTTLAnd(provider.Injects(fault.NotReady), provider.Repairs(corev1.NodeReady, corev1.ConditionFalse)),
+		Since: mode.FirstToRetry(), MaxNodes: 6, Takes: lo.Ternary(mode == repairmode.Legacy, 9*time.Minute, 5*time.Minute),
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			pool := coldPool(ctx, sim)
 			web := sim.Deploy(ctx, pool, workload.Replicas(0), workload.OnePerNode())

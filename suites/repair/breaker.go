@@ -44,7 +44,7 @@ func breakerReleases(mode repairmode.Mode) framework.Spec {
 	return framework.Spec{
 		ID:    "repair-07",
 		Name:  "repairs one of two unhealthy nodes in five once the other recovers",
-		Needs: needsOwnCondition, MaxNodes: 6, Takes: lo.Ternary(mode == repairmode.Legacy, 7*time.Minute, 3*time.Minute),
+		Since: mode.FirstToRetry(), Needs: needsOwnCondition, MaxNodes: 6, Takes: lo.Ternary(mode == repairmode.Legacy, 7*time.Minute, 3*time.Minute),
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			web, nodes := step.Fill(ctx, sim, sim.NodePool(ctx), 5)
 			recovering, sick := sicken(ctx, sim, nodes[0]), nodes[1]

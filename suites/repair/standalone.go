@@ -61,7 +61,7 @@ var standaloneDeleted = framework.Spec{
 var standaloneBlocked = framework.Spec{
 	ID: "repair-22", Variant: "breaker-legacy",
 	Name:  "weighs unhealthy nodes that have no pool against all Nodes of the cluster in legacy mode",
-	Needs: needsOwnCondition, MaxNodes: 6, Takes: 3 * time.Minute,
+	Since: repairmode.Legacy.FirstToRetry(), Needs: needsOwnCondition, MaxNodes: 6, Takes: 3 * time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		const enoughForTwo = 6
 		missing := enoughForTwo - 2 - len(sim.History.Nodes().Current())

@@ -34,7 +34,7 @@ func atThreshold(unhealthy, size int) []framework.Spec {
 		return framework.Spec{
 			ID: "repair-19", Variant: fmt.Sprintf("%d-of-%d", unhealthy, size),
 			Name:  fmt.Sprintf("repairs a pool of %d in which the unhealthy nodes number %d", size, unhealthy),
-			Needs: needsOwnCondition, MaxNodes: size + unhealthy, Takes: 2 * time.Minute,
+			Since: firstToRepairAll(mode, unhealthy), Needs: needsOwnCondition, MaxNodes: size + unhealthy, Takes: 2 * time.Minute,
 			Body: func(ctx SpecContext, sim *framework.Sandbox) {
 				_, nodes := step.Fill(ctx, sim, sim.NodePool(ctx), size)
 				sick := nodes[:unhealthy]
@@ -53,7 +53,7 @@ func aboveThreshold(unhealthy, size int) []framework.Spec {
 		return framework.Spec{
 			ID: "repair-19", Variant: fmt.Sprintf("%d-of-%d", unhealthy, size),
 			Name:  fmt.Sprintf("holds back in a pool of %d until the unhealthy nodes number fewer than %d", size, unhealthy),
-			Needs: needsOwnCondition, MaxNodes: size + unhealthy - 1, Takes: 3 * time.Minute,
+			Since: firstToRepairAll(mode, unhealthy-1), Needs: needsOwnCondition, MaxNodes: size + unhealthy - 1, Takes: 3 * time.Minute,
 			Body: func(ctx SpecContext, sim *framework.Sandbox) {
 				_, nodes := step.Fill(ctx, sim, sim.NodePool(ctx), size)
 				recovering, sick := sicken(ctx, sim, nodes[0]), nodes[1:unhealthy]
@@ -82,6 +82,11 @@ func expectAllRepaired(ctx context.Context, sim *framework.Sandbox, mode repairm
 	GinkgoHelper()
 	sim.AwaitGone(ctx, karpenter.LegacyRepairRetry+sim.Timeouts.Provision+sim.Timeouts.Terminate, sick...)
 	mode.ExpectRepairedOnly(sim, sick...)
+}
+
+// firstToRepairAll is the first release that meets expectAllRepaired for so many nodes. One node is never kept waiting.
+func firstToRepairAll(mode repairmode.Mode, sick int) string {
+	return lo.Ternary(sick > 1, mode.FirstToRetry(), "")
 }
 
 // expectBlocked expects the breaker to hold back each node once its toleration has passed.

@@ -25,7 +25,7 @@ func affinitySpecs() []framework.Spec {
 		samePort,
 		zoneSpread,
 		impossibleTerm("unsatisfiable", "that no node can meet", "", placement.In(zone, requirement.Unheard), requirement.Unheard),
-		impossibleTerm("restricted", "on a restricted label", "v1.5.0", placement.In("karpenter.sh/team", "blue"), "karpenter.sh/team is not allowed"),
+		impossibleTerm("restricted", "on a restricted label", "v1.7.0", placement.In("karpenter.sh/team", "blue"), "karpenter.sh/team is not allowed"),
 		nextPreference,
 		ignoredPreference,
 		nextRequiredTerm,

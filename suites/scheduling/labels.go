@@ -7,6 +7,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -62,7 +63,8 @@ func labelSpecs() []framework.Spec {
 func selects(id, name string, c choice, alias string) framework.Spec {
 	return framework.Spec{
 		ID: id, Variant: c.variant, Name: name, Needs: c.needs,
-		MaxNodes: 1, Takes: time.Minute,
+		// Older releases pass over a pod that selects an unknown capacity type without an event.
+		Since: lo.Ternary(c.variant == "capacity-type", "v1.7.0", ""), MaxNodes: 1, Takes: time.Minute,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			label := c.label(sim.Provider)
 			key := cmp.Or(alias, label.Key)
@@ -93,8 +95,8 @@ var selectedPool = framework.Spec{
 func labelsUnder(domain string) framework.Spec {
 	return framework.Spec{
 		ID: "scheduling-04", Variant: strings.ReplaceAll(domain, ".", "-"),
-		Name:     "gives a node the labels under " + domain + " that its pool sets or its pod chooses",
-		MaxNodes: 1, Takes: 45 * time.Second,
+		Name:  "gives a node the labels under " + domain + " that its pool sets or its pod chooses",
+		Since: "v1.9.0", MaxNodes: 1, Takes: 45 * time.Second,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			set, chosen := domain+"/team", "a."+domain+"/tier"
 			pool := sim.NodePool(ctx, nodepool.Label(set, "blue"),

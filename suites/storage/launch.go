@@ -59,8 +59,8 @@ var needsDriver = []provider.Capability{provider.Volumes}
 func preBound(variant, what, class string) framework.Spec {
 	return framework.Spec{
 		ID: "storage-01", Variant: variant,
-		Name:     "launches a node for a pod whose claim has " + what + ", once the volume that it names exists",
-		MaxNodes: 1, Takes: 90 * time.Second,
+		Name:  "launches a node for a pod whose claim has " + what + ", once the volume that it names exists",
+		Since: "v1.7.0", MaxNodes: 1, Takes: 90 * time.Second,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			pool := sim.NodePool(ctx)
 			pod := sim.Pod(ctx, pool, claimed(ctx, sim, claimOf(class, volumeFor(sim, data))))

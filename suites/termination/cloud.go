@@ -32,7 +32,7 @@ func terminating(node history.Machine) func() history.Moment {
 var interrupted = framework.Spec{
 	ID:    "termination-09",
 	Name:  "drains a node that the cloud is about to reclaim, even under a budget of 0",
-	Needs: []provider.Capability{provider.Injects(fault.Interrupted)}, MaxNodes: 1, Takes: time.Minute,
+	Needs: []provider.Capability{provider.Injects(fault.Interrupted)}, Since: "v1.6.0", MaxNodes: 1, Takes: time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		web := sim.Deploy(ctx, sim.NodePool(ctx, nodepool.Budget("0")))
 		node := web.AwaitReady(ctx)[0]

@@ -39,9 +39,9 @@ func deleteUnderDeadline(ctx context.Context, sim *framework.Sandbox, options ..
 }
 
 var forcedOut = framework.Spec{
-	ID:       "termination-03",
-	Name:     "leaves a do-not-disrupt pod alone until only its own grace is left before the node's deadline",
-	MaxNodes: 1, Takes: 2 * time.Minute,
+	ID:    "termination-03",
+	Name:  "leaves a do-not-disrupt pod alone until only its own grace is left before the node's deadline",
+	Since: "v1.6.0", MaxNodes: 1, Takes: 2 * time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		pod, node := deleteUnderDeadline(ctx, sim, workload.DoNotDisrupt())
 
@@ -55,9 +55,9 @@ var forcedOut = framework.Spec{
 }
 
 var slowToStop = framework.Spec{
-	ID:       "termination-04",
-	Name:     "evicts an ordinary pod at once despite a later deadline, and waits for it to use its grace",
-	MaxNodes: 1, Takes: 90 * time.Second,
+	ID:    "termination-04",
+	Name:  "evicts an ordinary pod at once despite a later deadline, and waits for it to use its grace",
+	Since: "v1.6.0", MaxNodes: 1, Takes: 90 * time.Second,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		pod, node := deleteUnderDeadline(ctx, sim)
 

@@ -66,9 +66,9 @@ var shortestDrain = framework.Spec{
 }
 
 var evictionOrder = framework.Spec{
-	ID:       "termination-02",
-	Name:     "evicts ordinary pods, their daemons, critical pods and critical daemons, each group after the one before is gone",
-	MaxNodes: 1, Takes: 2 * time.Minute,
+	ID:    "termination-02",
+	Name:  "evicts ordinary pods, their daemons, critical pods and critical daemons, each group after the one before is gone",
+	Since: "v1.6.0", MaxNodes: 1, Takes: 2 * time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		const shutdown = 15 * time.Second
 		slow, pool := workload.SlowToStop(shutdown), sim.NodePool(ctx)

@@ -25,8 +25,8 @@ func stubbornSpecs() []framework.Spec {
 
 var stuckTerminating = framework.Spec{
 	ID: "termination-13", Variant: "stuck",
-	Name:     "stops waiting for a pod that is still terminating a minute after it should have gone",
-	MaxNodes: 1, Takes: 2 * time.Minute,
+	Name:  "stops waiting for a pod that is still terminating a minute after it should have gone",
+	Since: "v1.6.0", MaxNodes: 1, Takes: 2 * time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		pod := sim.Pod(ctx, sim.NodePool(ctx), workload.Unremovable(), workload.SlowToStop(20*time.Second))
 		node := pod.AwaitReady(ctx)[0]
@@ -43,8 +43,8 @@ var stuckTerminating = framework.Spec{
 
 var toleratesTaint = framework.Spec{
 	ID: "termination-13", Variant: "tolerating",
-	Name:     "neither evicts nor waits for a pod that tolerates the disruption taint",
-	MaxNodes: 1, Takes: time.Minute,
+	Name:  "neither evicts nor waits for a pod that tolerates the disruption taint",
+	Since: "v1.10.0", MaxNodes: 1, Takes: time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		pod := sim.Pod(ctx, sim.NodePool(ctx), workload.Tolerate(karpv1.DisruptedTaintKey), workload.SlowToStop(time.Minute))
 		node := pod.AwaitReady(ctx)[0]
@@ -58,8 +58,8 @@ var toleratesTaint = framework.Spec{
 
 var notAwaited = framework.Spec{
 	ID: "termination-13", Variant: "finished-or-static",
-	Name:     "neither evicts nor waits for a pod that has finished, or one that the Node owns",
-	MaxNodes: 1, Takes: 90 * time.Second,
+	Name:  "neither evicts nor waits for a pod that has finished, or one that the Node owns",
+	Since: "v1.10.0", MaxNodes: 1, Takes: 90 * time.Second,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		const run = 30 * time.Second
 		pool := sim.NodePool(ctx)
@@ -79,9 +79,9 @@ var notAwaited = framework.Spec{
 }
 
 var blockingPDB = framework.Spec{
-	ID:       "termination-14",
-	Name:     "leaves the instance running, and says why, for as long as a PDB blocks the drain",
-	MaxNodes: 1, Takes: 3 * time.Minute,
+	ID:    "termination-14",
+	Name:  "leaves the instance running, and says why, for as long as a PDB blocks the drain",
+	Since: "v1.6.0", MaxNodes: 1, Takes: 3 * time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		web := sim.Deploy(ctx, sim.NodePool(ctx))
 		node := web.AwaitReady(ctx)[0]
@@ -107,7 +107,7 @@ var blockingPDB = framework.Spec{
 var evictionRetries = framework.Spec{
 	ID: "termination-14", Variant: "retries",
 	Name:  "tries every ten seconds to evict a pod that a PDB holds for now, and has a node ready for it",
-	Needs: []provider.Capability{provider.Metrics}, MaxNodes: 1, Takes: 3 * time.Minute,
+	Needs: []provider.Capability{provider.Metrics}, Since: "v1.9.0", MaxNodes: 1, Takes: 3 * time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		pool := sim.NodePool(ctx)
 		web := sim.Deploy(ctx, pool)

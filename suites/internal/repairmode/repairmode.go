@@ -47,6 +47,11 @@ func (m Mode) Only(spec framework.Spec) framework.Spec {
 	return spec
 }
 
+// FirstToRetry is the first release in which the mode comes back by itself to a node that the breaker held back.
+func (m Mode) FirstToRetry() string {
+	return lo.Ternary(m == Legacy, "v1.7.0", "v1.15.0")
+}
+
 // Lag is how long after it is due a repair may begin, even on a machine that takes no time.
 func (m Mode) Lag() time.Duration {
 	if m == Legacy {

@@ -21,6 +21,8 @@ type Blocker struct {
 	Variant, Phrase string
 	// Cause is what Karpenter's events call it.
 	Cause string
+	// Since is the first release that takes it for a blocker. Empty is any.
+	Since string
 	// Block protects the one pod of a workload, and returns a function that releases it.
 	Block func(ctx context.Context, sim *framework.Sandbox, web *framework.Workload) (release func() history.Moment)
 }
@@ -53,6 +55,7 @@ var NoneUnavailable = Blocker{
 // TwoPDBs each allow an eviction, but Kubernetes evicts no pod that has more than one.
 var TwoPDBs = Blocker{
 	Variant: "two-pdbs", Phrase: "a pod under two PDBs", Cause: "multiple PDBs",
+	Since: "v1.7.0",
 	Block: func(ctx context.Context, sim *framework.Sandbox, web *framework.Workload) func() history.Moment {
 		GinkgoHelper()
 		web.Protect(ctx, 0)

@@ -94,12 +94,23 @@ func Release(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool) 
 	return opens
 }
 
+// Allowed reads the gauge of the disruptions that a pool's budgets allow for a reason.
+func Allowed(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, reason karpv1.DisruptionReason) []float64 {
+	GinkgoHelper()
+	// Releases before v1.15 capitalize the reason.
+	for _, spelling := range []string{strings.ToLower(string(reason)), string(reason)} {
+		if values := sim.Metric(ctx, "nodepools_allowed_disruptions", map[string]string{"nodepool": pool.Name, "reason": spelling}); len(values) > 0 {
+			return values
+		}
+	}
+	return nil
+}
+
 // AwaitDecision returns when Karpenter, with a budget at last, has considered the pool and begun to validate.
 // It needs provider.Metrics, since no event tells of a decision to delete.
 func AwaitDecision(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, reason karpv1.DisruptionReason) history.Moment {
 	GinkgoHelper()
-	labels := map[string]string{"nodepool": pool.Name, "reason": strings.ToLower(string(reason))}
-	Eventually(ctx, func() []float64 { return sim.Metric(ctx, "nodepools_allowed_disruptions", labels) }).
+	Eventually(ctx, func() []float64 { return Allowed(ctx, sim, pool, reason) }).
 		Within(karpenter.DisruptionLoop + sim.Timeouts.React).Should(ConsistOf(BeNumerically(">", 0)))
 	return history.At("Karpenter decided to consolidate", time.Now())
 }
