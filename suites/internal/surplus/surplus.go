@@ -97,7 +97,7 @@ func Release(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool) 
 // Allowed reads the gauge of the disruptions that a pool's budgets allow for a reason.
 func Allowed(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, reason karpv1.DisruptionReason) []float64 {
 	GinkgoHelper()
-	// Releases before v1.15 capitalize the reason.
+	// Releases before v1.15 capitalise the reason.
 	for _, spelling := range []string{strings.ToLower(string(reason)), string(reason)} {
 		if values := sim.Metric(ctx, "nodepools_allowed_disruptions", map[string]string{"nodepool": pool.Name, "reason": spelling}); len(values) > 0 {
 			return values
