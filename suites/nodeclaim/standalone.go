@@ -84,7 +84,9 @@ var undersized = framework.Spec{
 		for machine, percent := range map[history.Machine]int64{short: 89, enough: 91} {
 			launched := machine.Claim()
 			promised := launched.DeepCopy()
-			promised.Status.Capacity[corev1.ResourceCPU] = *resource.NewMilliQuantity(machine.Node().Status.Capacity.Cpu().MilliValue()*100/percent, resource.DecimalSI)
+			// Thousandths are too coarse: Karpenter's own provider gives a Node only the CPU that its pods request.
+			actual := machine.Node().Status.Capacity.Cpu().ScaledValue(resource.Micro)
+			promised.Status.Capacity[corev1.ResourceCPU] = *resource.NewScaledQuantity(actual*100/percent, resource.Micro)
 			Expect(sim.Client.Status().Patch(ctx, promised, client.MergeFrom(launched))).To(Succeed())
 		}
 		sim.AwaitDue(ctx, func() history.Moment {
