@@ -14,7 +14,7 @@ import (
 
 // Specs returns the suite.
 func Specs() []framework.Spec {
-	return lo.Map(slices.Concat(removalSpecs(), validationSpecs(), pendingSpecs(), []framework.Spec{idleLoop}), func(spec framework.Spec, _ int) framework.Spec {
+	return lo.Map(slices.Concat(removalSpecs(), validationSpecs(), pendingSpecs(), []framework.Spec{idleLoop, budgetShown}), func(spec framework.Spec, _ int) framework.Spec {
 		spec.Needs = slices.Concat(spec.Needs, []provider.Capability{provider.Metrics})
 		return spec
 	})
