@@ -16,34 +16,16 @@ import (
 )
 
 const (
-	// podCPU lets podsPerNode pods, and no more, onto a node with two CPUs.
-	podCPU      = "180m"
-	podsPerNode = 10
-
 	consolidateAfter = 10 * time.Second
 	// perNode is added to each time budget for every node of the fleet.
 	perNode = 6 * time.Second
 )
 
-// layout is some Deployments of equal size.
-type layout struct {
-	deployments, replicas int
-	options               []workload.Option
-	// pinned pods cannot be moved.
-	pinned bool
-}
-
-func (l layout) pods() int        { return l.deployments * l.replicas }
-func (l layout) fewestNodes() int { return (l.pods() + podsPerNode - 1) / podsPerNode }
-
-// mostNodes allows for packing that is a tenth worse than the best.
-func (l layout) mostNodes() int { return l.fewestNodes() + (l.fewestNodes()+9)/10 }
-
-// fleet is a pool and the pods that fill it.
+// fleet is a layout as it runs.
 type fleet struct {
 	layout
 	sim       *framework.Sandbox
-	pool      *framework.Pool
+	nodePools []*framework.Pool
 	workloads []*framework.Workload
 
 	// patience bounds each phase. A poll reads the whole history, so a larger fleet polls less often.
@@ -58,17 +40,22 @@ func provision(ctx context.Context, sim *framework.Sandbox, pods layout) *fleet 
 	allowance := time.Duration(pods.fewestNodes()) * perNode
 	sim.Timeouts.CleanUp += allowance
 	f := &fleet{
-		layout: pods, sim: sim, pool: sim.NodePool(ctx, nodepool.Budget("20%")),
+		layout: pods, sim: sim,
 		patience: 2*(sim.Timeouts.Provision+sim.Timeouts.Terminate) + allowance,
 		poll:     max(time.Second, allowance/200),
+	}
+	for range pods.pools {
+		f.nodePools = append(f.nodePools, sim.NodePool(ctx, nodepool.Budget(pods.budget)))
 	}
 	f.atStart = f.controllerUse(ctx)
 
 	By("creating the pods")
 	began := time.Now()
-	for range pods.deployments {
-		options := append([]workload.Option{workload.Replicas(pods.replicas), workload.CPU(podCPU)}, pods.options...)
-		f.workloads = append(f.workloads, sim.Deploy(ctx, f.pool, options...))
+	for i, pool := range f.nodePools {
+		for _, replicas := range pods.pools[i] {
+			options := append([]workload.Option{workload.Replicas(replicas), workload.CPU(podCPU)}, pods.options...)
+			f.workloads = append(f.workloads, sim.Deploy(ctx, pool, options...))
+		}
 	}
 	f.await(ctx, f.serving).Should(Equal(pods.pods()), "pods that are Ready")
 	f.took("provision", began)
@@ -85,6 +72,10 @@ func (f *fleet) await(ctx context.Context, count func() int) AsyncAssertion {
 func (f *fleet) serving() int { return lo.CountBy(f.sim.History.Pods().Current(), history.Serving) }
 func (f *fleet) nodes() int   { return len(f.sim.History.NodeClaims().Current()) }
 
+func (f *fleet) machines() []history.Machine {
+	return f.sim.History.MachinesOf(f.sim.History.NodeClaims().Current())
+}
+
 // awaitReplaced waits until the machines have gone, for that reason, and all pods run again.
 func (f *fleet) awaitReplaced(ctx context.Context, old []history.Machine, reason karpv1.DisruptionReason) {
 	GinkgoHelper()
@@ -97,11 +88,11 @@ func (f *fleet) awaitReplaced(ctx context.Context, old []history.Machine, reason
 	f.notePeak(ctx)
 }
 
-func (f *fleet) scale(ctx context.Context, replicas int) {
+func (f *fleet) scale(ctx context.Context, resize func(replicas int) int) {
 	GinkgoHelper()
-	f.replicas = replicas
-	for _, w := range f.workloads {
-		w.Scale(ctx, replicas)
+	f.layout = f.resized(resize)
+	for i, replicas := range lo.Flatten(f.pools) {
+		f.workloads[i].Scale(ctx, replicas)
 	}
 }
 
@@ -109,9 +100,11 @@ func (f *fleet) halve(ctx context.Context) {
 	GinkgoHelper()
 	By("halving the pods, and turning consolidation on")
 	f.halved = time.Now()
-	f.scale(ctx, f.replicas/2)
+	f.scale(ctx, func(replicas int) int { return replicas / 2 })
 	f.await(ctx, func() int { return len(f.sim.History.Pods().Current()) }).Should(Equal(f.pods()), "pods")
-	f.pool.Edit(ctx, nodepool.Consolidate(consolidateAfter))
+	for _, pool := range f.nodePools {
+		pool.Edit(ctx, nodepool.Consolidate(consolidateAfter))
+	}
 }
 
 // awaitPacked waits until the pods run on about as few nodes as can hold them.

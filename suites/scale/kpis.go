@@ -61,15 +61,15 @@ func (f *fleet) measureFleet(ctx context.Context, when string) {
 	asked := lo.SumBy(lo.Filter(f.sim.History.Pods().Current(), func(pod *corev1.Pod, _ int) bool { return history.Staying(pod) }),
 		func(pod *corev1.Pod) int64 { return pod.Spec.Containers[0].Resources.Requests.Cpu().MilliValue() })
 	f.sim.Measure(framework.KPI{Name: "utilization when " + when, Value: 100 * float64(asked) / float64(offered), Unit: "%", HigherIsBetter: true})
-	// Older releases do not have this metric.
-	if cost := f.sim.Metric(ctx, "nodepools_cost_total", map[string]string{"nodepool": f.pool.Name}); len(cost) > 0 {
-		f.measure("cost when "+when, cost[0], "per hour")
+	use := f.controllerUse(ctx)
+	if use.cost > 0 { // older releases do not have this metric
+		f.measure("cost when "+when, use.cost, "per hour")
 	}
-	f.notePeak(ctx)
+	f.peakMemory = max(f.peakMemory, use.memoryBytes)
 }
 
-// controllerUse is what Karpenter's process reports of itself.
-type controllerUse struct{ requests, cpuSeconds, memoryBytes float64 }
+// controllerUse is what Karpenter's process reports of itself, and of the fleet's pools.
+type controllerUse struct{ requests, cpuSeconds, memoryBytes, cost float64 }
 
 func (f *fleet) controllerUse(ctx context.Context) controllerUse {
 	GinkgoHelper()
@@ -83,7 +83,12 @@ func (f *fleet) controllerUse(ctx context.Context) controllerUse {
 			return series.GetCounter().GetValue() + series.GetGauge().GetValue()
 		})
 	}
-	return controllerUse{sum("client_go_request_total"), sum("process_cpu_seconds_total"), sum("process_resident_memory_bytes")}
+	ours := lo.KeyBy(f.nodePools, func(pool *framework.Pool) string { return pool.Name })
+	cost := lo.SumBy(families["karpenter_nodepools_cost_total"].GetMetric(), func(series *dto.Metric) float64 {
+		inFleet := lo.SomeBy(series.GetLabel(), func(label *dto.LabelPair) bool { return lo.HasKey(ours, label.GetValue()) })
+		return lo.Ternary(inFleet, series.GetGauge().GetValue(), 0)
+	})
+	return controllerUse{sum("client_go_request_total"), sum("process_cpu_seconds_total"), sum("process_resident_memory_bytes"), cost}
 }
 
 func (f *fleet) notePeak(ctx context.Context) {

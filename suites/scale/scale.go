@@ -24,14 +24,11 @@ func Specs(nodes int) []framework.Spec {
 	const spreadPods = 500
 	return []framework.Spec{
 		fleetLife(nodes),
-		inAndOut("plain", "like pods", layout{deployments: 1, replicas: spreadPods}),
-		inAndOut("host-spread", "pods spread over hosts", layout{deployments: 1, replicas: spreadPods,
-			options: []workload.Option{placement.Spread(corev1.LabelHostname, podsPerNode, 2)}}),
-		inAndOut("anti-affinity", "pods that avoid their own kind", layout{deployments: podsPerNode, replicas: spreadPods / podsPerNode,
-			options: []workload.Option{workload.OnePerNode()}}),
-		inAndOut("do-not-disrupt", "pods that may not be disrupted", layout{deployments: 1, replicas: spreadPods,
-			options: []workload.Option{workload.DoNotDisrupt()}, pinned: true}),
-		inAndOut("30-deployments", "pods in 30 Deployments", layout{deployments: 30, replicas: 20}),
+		inAndOut("plain", "like pods", onePool(1, spreadPods)),
+		inAndOut("host-spread", "pods spread over hosts", onePool(1, spreadPods, placement.Spread(corev1.LabelHostname, podsPerNode, 2))),
+		inAndOut("anti-affinity", "pods that avoid their own kind", onePool(podsPerNode, spreadPods/podsPerNode, workload.OnePerNode())),
+		inAndOut("do-not-disrupt", "pods that may not be disrupted", onePool(1, spreadPods).unmovable()),
+		inAndOut("30-deployments", "pods in 30 Deployments", onePool(30, 20)),
 	}
 }
 
@@ -44,18 +41,20 @@ func fleetLife(nodes int) framework.Spec {
 		},
 		MaxNodes: 2*nodes + 2, Takes: 5*time.Minute + time.Duration(nodes)*6*time.Second,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
-			f := provision(ctx, sim, layout{deployments: 1, replicas: nodes * podsPerNode})
+			f := provision(ctx, sim, smallPools(nodes))
 
-			By("changing the template")
-			original, began := f.pool.Machines(), time.Now()
-			f.pool.Drift(ctx)
+			By("changing the templates")
+			original, began := f.machines(), time.Now()
+			for _, pool := range f.nodePools {
+				pool.Drift(ctx)
+			}
 			f.awaitReplaced(ctx, original, karpv1.DisruptionReasonDrifted)
 			f.took("drift", began)
 
-			By("making a tenth of the nodes unhealthy")
+			By("making a node of each pool unhealthy")
 			policy, _ := sim.Provider.OwnRepair(false)
-			drifted := f.pool.Machines()
-			sick := drifted[:max(len(drifted)/10, 1)]
+			drifted := f.machines()
+			sick := lo.UniqBy(drifted, func(m history.Machine) string { return m.Claim().Labels[karpv1.NodePoolLabelKey] })
 			began = time.Now()
 			sim.Sicken(ctx, policy.Condition, policy.Status, sick...)
 			f.awaitReplaced(ctx, sick, karpv1.DisruptionReasonUnhealthy)
@@ -87,7 +86,7 @@ func inAndOut(variant, what string, pods layout) framework.Spec {
 				sim.Never(ctx, consolidateAfter+karpenter.SeveralLoops, evicted)
 
 				By("removing the rest of the pods")
-				f.scale(ctx, 0)
+				f.scale(ctx, func(int) int { return 0 })
 			}
 			f.awaitPacked(ctx)
 			f.measureEnd(ctx)

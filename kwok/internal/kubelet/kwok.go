@@ -41,7 +41,12 @@ var (
 	succeededPatch string
 )
 
-const parallelism = 4
+const (
+	podWorkers = 4
+	// leaseWorkers are many because real kubelets do not queue behind each other. With a few, a slow API server would
+	// make a large fleet NotReady.
+	leaseWorkers = 256
+)
 
 // kwok is KWOK's lease and pod controllers, fed from our cache.
 type kwok struct {
@@ -65,7 +70,7 @@ func newKWOK(config *rest.Config, kubelets *Kubelets) (*kwok, error) {
 		TypedClient:          clientset,
 		CIDR:                 "100.64.0.1/10",
 		Lifecycle:            resources.NewStaticGetter(stages),
-		PlayStageParallelism: parallelism,
+		PlayStageParallelism: podWorkers,
 		NodeGetFunc:          func(string) (*controllers.NodeInfo, bool) { return nil, true },
 	})
 	if err != nil {
@@ -77,7 +82,7 @@ func newKWOK(config *rest.Config, kubelets *Kubelets) (*kwok, error) {
 		LeaseDurationSeconds: 40,
 		RenewInterval:        10 * time.Second,
 		RenewIntervalJitter:  0.04,
-		LeaseParallelism:     parallelism,
+		LeaseParallelism:     leaseWorkers,
 		GetLease:             k.lease,
 		MutateLeaseFunc:      k.approve,
 	})
