@@ -75,10 +75,11 @@ func (f *clusterFlags) buildProvider(ctx context.Context, wanted build.Options) 
 // embedded prepares embedded clusters for specs.
 func (f *clusterFlags) embedded(ctx context.Context, realTime, keep bool, out io.Writer) (runner.Backend, error) {
 	common, err := f.buildEmbedded(ctx, build.Options{Progress: out})
-	common.RealTime, common.NoOpenAPI = realTime, !keep
+	common.RealTime, common.Lean = realTime, !keep
 	return runner.Backend{
 		Karpenter: common.Binaries.Karpenter.String(),
 		Worker:    common.Binaries.Worker,
+		WorkerEnv: embedded.RuntimeEnv(),
 		Start: func(ctx context.Context, launch runner.Launch) (cluster.Cluster, error) {
 			opts := common
 			opts.Dir, opts.Settings = launch.Dir, launch.Settings

@@ -64,7 +64,8 @@ func fleet(ctx context.Context, nodes int) error {
 		return err
 	}
 	fmt.Printf("%d nodes: %.0fs of cluster time in %.0fs\n\nPROCESS                      CPU  PEAK MEMORY\n", nodes, run.ClusterSeconds, run.WallSeconds)
-	processes := lo.Values(run.processes)
+	// Each process has a shell that guards it, and go only checks that the programs are up to date.
+	processes := lo.Reject(lo.Values(run.processes), func(p use, _ int) bool { return p.name == "sh" || p.name == "go" })
 	slices.SortFunc(processes, func(a, b use) int { return a.pid - b.pid })
 	for _, p := range processes {
 		fmt.Printf("%-24s %6.1fs  %7d MiB\n", p.name, p.cpuSeconds, p.peakBytes>>20)
@@ -83,7 +84,7 @@ func idleRate(ctx context.Context) (rate float64, err error) {
 	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o750)); err != nil {
 		return 0, err
 	}
-	cluster, err := embedded.Start(ctx, embedded.Options{Binaries: binaries, Dir: dir, NoOpenAPI: true})
+	cluster, err := embedded.Start(ctx, embedded.Options{Binaries: binaries, Dir: dir, Lean: true})
 	if err != nil {
 		return 0, err
 	}

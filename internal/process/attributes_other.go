@@ -2,8 +2,13 @@
 
 package process
 
-import "syscall"
+import (
+	"syscall"
+	"time"
+)
 
 func childAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true}
 }
+
+func setTimerSlack(time.Duration) {}

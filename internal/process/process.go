@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"runtime"
 	"syscall"
+	"time"
 )
 
 // Spec describes a child.
@@ -22,6 +23,8 @@ type Spec struct {
 	Dir string
 	// Log is the file to which its output is appended.
 	Log string
+	// TimerSlack is how late Linux may end each of its sleeps, so as to end several at once. Zero keeps the default.
+	TimerSlack time.Duration
 }
 
 // Process is a child that has started. It has a process group of its own, so Ctrl-C reaches only the parent,
@@ -70,7 +73,10 @@ func (p *Process) run(started chan<- error) {
 	defer runtime.UnlockOSThread()
 	defer close(p.done)
 
-	if err := p.cmd.Start(); err != nil {
+	setTimerSlack(p.spec.TimerSlack) // a child inherits that of the thread that starts it
+	err := p.cmd.Start()
+	setTimerSlack(0)
+	if err != nil {
 		started <- err
 		return
 	}

@@ -106,7 +106,7 @@ func (d *director) perform(ctx context.Context, binaries build.Binaries) (eviden
 		return evidence, err
 	}
 	d.cluster, err = embedded.Start(ctx, embedded.Options{
-		Binaries: binaries, Dir: d.file("."), Settings: d.Settings, Start: d.Start.Add(-d.settling()), NoOpenAPI: true, IdleStep: idleStep,
+		Binaries: binaries, Dir: d.file("."), Settings: d.Settings, Start: d.Start.Add(-d.settling()), Lean: true, IdleStep: idleStep,
 		ControllerEnv: []string{pricelist.Variable + "=" + d.file(priceListFile)},
 		CloudArgs: []string{
 			fmt.Sprint("--boot-time=", d.BootTime), fmt.Sprint("--pod-start-time=", d.PodStartTime), "--lift-startup-taints", "--record=" + d.file(changesFile),

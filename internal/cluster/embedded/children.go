@@ -34,6 +34,8 @@ func (c *Cluster) spawn(spec process.Spec, vital bool) (*child, error) {
 	spec.Env = slices.DeleteFunc(slices.Clone(spec.Env), func(setting string) bool { return strings.HasPrefix(setting, clock.Variable+"=") })
 	if c.clock != nil {
 		spec.Env = append(spec.Env, c.clock.Env())
+		// After each probe, the Go runtime's monitor would otherwise wake every few dozen microseconds.
+		spec.TimerSlack = time.Millisecond
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -40,8 +40,9 @@ type Options struct {
 	ControllerEnv []string
 	// IdleStep is the smallest skip while no object changes. The default is a second.
 	IdleStep time.Duration
-	// NoOpenAPI makes the cluster quicker, by publishing no OpenAPI documents. kubectl apply and explain need them.
-	NoOpenAPI bool
+	// Lean makes the cluster quicker. It publishes no OpenAPI documents, which kubectl apply and explain need, and keeps
+	// managed fields only for objects that have been applied.
+	Lean bool
 }
 
 // Cluster is a running cluster. Its time passes at the real rate, except during Run and Skip, or as its Clock is told.

@@ -42,6 +42,7 @@ func TestCluster(t *testing.T) {
 	t.Run("admits only whom it knows, to what they may", func(t *testing.T) { isGuarded(t, c) })
 	t.Run("runs the controllers and the scheduler", func(t *testing.T) { runsWorkloads(t, c) })
 	t.Run("enforces admission policies", func(t *testing.T) { enforcesPolicies(t, c) })
+	t.Run("tracks the fields only of what is applied", func(t *testing.T) { tracksAppliedFields(t, c) })
 	t.Run("binds, attaches and detaches volumes", func(t *testing.T) { handlesVolumes(t, c) })
 	t.Run("restarts Karpenter", func(t *testing.T) { restartsKarpenter(t, c) })
 	t.Run("runs beside another", func(t *testing.T) { runsBesideAnother(t, c) })
@@ -123,7 +124,7 @@ func restartsKarpenter(t *testing.T, c *embeddedtest.Cluster) {
 
 func runsBesideAnother(t *testing.T, c *embeddedtest.Cluster) {
 	g, ctx := NewWithT(t), t.Context()
-	other := embeddedtest.Start(t, func(opts *embedded.Options) { opts.RealTime, opts.NoOpenAPI = true, false })
+	other := embeddedtest.Start(t, func(opts *embedded.Options) { opts.RealTime, opts.Lean = true, false })
 	g.Expect(other.Clock()).To(BeNil())
 	discovery := kubernetes.NewForConfigOrDie(other.Config()).Discovery()
 	g.Expect(discovery.ServerVersion()).To(HaveField("GitVersion", build.KubernetesVersion))
@@ -134,6 +135,7 @@ func runsBesideAnother(t *testing.T, c *embeddedtest.Cluster) {
 	same := &corev1.ConfigMap{ObjectMeta: named("same-name")}
 	g.Expect(other.Client.Create(ctx, same)).To(Succeed())
 	g.Expect(same.CreationTimestamp.Time).To(BeTemporally("~", time.Now(), 5*time.Second))
+	g.Expect(same.ManagedFields).To(HaveLen(1), "a cluster that is not lean tracks every field")
 
 	pids := other.PIDs()
 	g.Expect(syscall.Kill(pids["cloud"], syscall.SIGSTOP)).To(Succeed())

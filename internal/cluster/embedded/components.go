@@ -17,13 +17,15 @@ const (
 	controllerName = "controller"
 )
 
+// RuntimeEnv tunes a Go program for the clock. With one processor it has no threads to wake and put to sleep on every
+// probe. The other two trade some memory for fewer collections, and for stacks that need not grow again after each.
+func RuntimeEnv() []string { return []string{"GOMAXPROCS=1", "GOGC=300", "GODEBUG=gcshrinkstackoff=1"} }
+
 // component inherits no variable, since Karpenter reads many and make exports its own.
 func (c *Cluster) component(name, program string, args ...string) process.Spec {
 	return process.Spec{
 		Name: name, Path: program, Args: args, Dir: c.private.Path(), Log: c.logOf(name),
-		// With one processor a process has no threads to wake and put to sleep on every probe of the clock.
-		// The other two trade some memory for fewer collections, and for stacks that need not grow again after each.
-		Env: []string{"HOME=" + c.private.Path(), "GOMAXPROCS=1", "GOGC=200", "GODEBUG=gcshrinkstackoff=1"},
+		Env: append(RuntimeEnv(), "HOME="+c.private.Path()),
 	}
 }
 
@@ -76,8 +78,8 @@ func (c *Cluster) apiServer() process.Spec {
 			"SizeBasedListCostEstimate=false,DetectCacheInconsistency=false",
 		"--disable-admission-plugins=MutatingAdmissionPolicy",
 	)...)
-	if c.opts.NoOpenAPI {
-		spec.Env = append(spec.Env, "NO_OPENAPI=true")
+	if c.opts.Lean {
+		spec.Env = append(spec.Env, "LEAN=true")
 	}
 	return spec
 }

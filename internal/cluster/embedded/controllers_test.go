@@ -11,6 +11,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -47,6 +48,22 @@ spec: {policyName: no-secrets, validationActions: [Deny]}
 		}
 		return nil
 	})
+}
+
+func tracksAppliedFields(t *testing.T, c *embeddedtest.Cluster) {
+	g, ctx := NewWithT(t), t.Context()
+	created := &corev1.ConfigMap{ObjectMeta: named("created"), Data: map[string]string{"a": "1"}}
+	g.Expect(c.Client.Create(ctx, created)).To(Succeed())
+	created.Data["a"] = "2"
+	g.Expect(c.Client.Update(ctx, created)).To(Succeed())
+	g.Expect(created.ManagedFields).To(BeEmpty())
+
+	applyAs := func(owner, value string) error {
+		return c.Client.Apply(ctx, applycorev1.ConfigMap("applied", "default").WithData(map[string]string{"a": value}), client.FieldOwner(owner))
+	}
+	g.Expect(applyAs("first", "1")).To(Succeed())
+	g.Expect(applyAs("first", "2")).To(Succeed())
+	g.Expect(applyAs("second", "3")).To(MatchError(ContainSubstring(`conflict with "first"`)))
 }
 
 // The pod's ephemeral volume needs a claim, the claim a volume, and the volume an attachment, each from another controller.

@@ -39,7 +39,7 @@ func Options(t testing.TB) embedded.Options {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return embedded.Options{Binaries: built, Dir: t.ArtifactDir(), NoOpenAPI: true}
+	return embedded.Options{Binaries: built, Dir: t.ArtifactDir(), Lean: true}
 }
 
 // Start starts a cluster, after the given changes to its options. The test fails if a component dies.
