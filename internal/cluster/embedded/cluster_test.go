@@ -132,7 +132,7 @@ func runsBesideAnother(t *testing.T, c *embeddedtest.Cluster) {
 
 	g.Expect(c.Client.Create(ctx, &corev1.ConfigMap{ObjectMeta: named("same-name")})).To(Succeed())
 	c.Skip(t, time.Minute)
-	same := &corev1.ConfigMap{ObjectMeta: named("same-name")}
+	same := &corev1.ConfigMap{ObjectMeta: named("same-name"), Data: map[string]string{"a": "1"}}
 	g.Expect(other.Client.Create(ctx, same)).To(Succeed())
 	g.Expect(same.CreationTimestamp.Time).To(BeTemporally("~", time.Now(), 5*time.Second))
 	g.Expect(same.ManagedFields).To(HaveLen(1), "a cluster that is not lean tracks every field")
