@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/karpenter-sawhorse/sawhorse/internal/cores"
 	"github.com/karpenter-sawhorse/sawhorse/internal/scratch"
 )
 
@@ -36,6 +37,8 @@ type Options struct {
 	Start time.Time
 	// Stride, if set, lets the step grow while the processes only wait.
 	Stride *Stride
+	// Cores are where the processes run, if they are confined. The coordinator then runs there too.
+	Cores cores.Set
 }
 
 // Clock is the coordinator. Its methods may be called concurrently.
@@ -44,6 +47,7 @@ type Clock struct {
 	offset   *offset
 	listener net.Listener
 	pace     pace
+	cores    cores.Set
 	serving  sync.WaitGroup
 	closing  context.Context
 	close    context.CancelFunc
@@ -74,7 +78,7 @@ func Start(opts Options) (*Clock, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Clock{dir: dir, pace: pace{step: cmp.Or(opts.Step, DefaultStep), stride: opts.Stride}}
+	c := &Clock{dir: dir, cores: opts.Cores, pace: pace{step: cmp.Or(opts.Step, DefaultStep), stride: opts.Stride}}
 	c.changed = sync.NewCond(&c.mu)
 	if c.offset, err = createOffset(dir.Path(offsetFile), opts.Start); err == nil {
 		c.listener, err = net.Listen("unix", dir.Path(socketFile))

@@ -2,6 +2,7 @@ package clock
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"time"
 )
@@ -21,6 +22,11 @@ type round struct {
 }
 
 func (c *Clock) coordinate() {
+	if len(c.cores) > 0 {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		defer c.cores.Confine()()
+	}
 	for c.closing.Err() == nil {
 		r, ok := c.beginRound()
 		if !ok {

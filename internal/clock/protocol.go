@@ -52,7 +52,7 @@ func (m *member) awaitAnswer() (answer, error) {
 func (m *member) hasAnswered() bool {
 	var peeked error
 	if raw, err := m.conn.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { _, _, peeked = syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK) })
+		_ = raw.Control(func(fd uintptr) { _, _, peeked = syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK|syscall.MSG_DONTWAIT) })
 	}
 	return peeked == nil
 }
@@ -69,9 +69,15 @@ func (c *Clock) accept() {
 }
 
 func (c *Clock) greet(conn *net.UnixConn) {
-	keep := context.AfterFunc(c.closing, func() { _ = conn.Close() })
+	keep := context.AfterFunc(c.closing, func() {
+		_ = conn.CloseRead() // ends a blocking read, for which Close would wait
+		_ = conn.Close()
+	})
 	var pid uint32
 	if err := binary.Read(conn, binary.LittleEndian, &pid); err == nil && pid != holderPID {
+		if len(c.cores) > 0 {
+			_ = block(conn) // or each answer would first wake the poller, on any core
+		}
 		c.update(func() {
 			c.members = append(c.members, &member{conn: conn, pid: int(pid), followed: c.welcoming})
 			c.changes++
@@ -109,13 +115,18 @@ func requestHold(conn *net.UnixConn) error {
 	if err := binary.Write(conn, binary.LittleEndian, uint32(holderPID)); err != nil {
 		return err
 	}
+	if err := block(conn); err != nil {
+		return err
+	}
+	_, err := io.ReadFull(conn, make([]byte, 1))
+	return err
+}
+
+// block makes reads wait inside their system call.
+func block(conn *net.UnixConn) error {
 	raw, err := conn.SyscallConn()
 	if err != nil {
 		return err
 	}
-	if err := raw.Control(func(fd uintptr) { _ = syscall.SetNonblock(int(fd), false) }); err != nil {
-		return err
-	}
-	_, err = io.ReadFull(conn, make([]byte, 1))
-	return err
+	return raw.Control(func(fd uintptr) { _ = syscall.SetNonblock(int(fd), false) })
 }

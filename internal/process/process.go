@@ -9,6 +9,8 @@ import (
 	"runtime"
 	"syscall"
 	"time"
+
+	"github.com/karpenter-sawhorse/sawhorse/internal/cores"
 )
 
 // Spec describes a child.
@@ -25,6 +27,8 @@ type Spec struct {
 	Log string
 	// TimerSlack is how late Linux may end each of its sleeps, so as to end several at once. Zero keeps the default.
 	TimerSlack time.Duration
+	// Cores are where it may run.
+	Cores cores.Set
 }
 
 // Process is a child that has started. It has a process group of its own, so Ctrl-C reaches only the parent,
@@ -73,10 +77,7 @@ func (p *Process) run(started chan<- error) {
 	defer runtime.UnlockOSThread()
 	defer close(p.done)
 
-	setTimerSlack(p.spec.TimerSlack) // a child inherits that of the thread that starts it
-	err := p.cmd.Start()
-	setTimerSlack(0)
-	if err != nil {
+	if err := p.fork(); err != nil {
 		started <- err
 		return
 	}
@@ -90,6 +91,14 @@ func (p *Process) run(started chan<- error) {
 	started <- nil
 	p.err = p.cmd.Wait()
 	killGroup()
+}
+
+// fork lends this thread the settings that a child can only inherit.
+func (p *Process) fork() error {
+	setTimerSlack(p.spec.TimerSlack)
+	defer setTimerSlack(0)
+	defer p.spec.Cores.Confine()()
+	return p.cmd.Start()
 }
 
 // Name is the name in its Spec.

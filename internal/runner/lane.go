@@ -18,7 +18,7 @@ const closingTakes = 5 * time.Minute
 // lane runs one spec after another on a cluster, which it replaces when a spec has spoilt it.
 type lane struct {
 	*run
-	number int
+	number, of int
 
 	// cluster is nil when none is open. The fields below belong to it.
 	cluster      cluster.Cluster
@@ -90,7 +90,7 @@ func (l *lane) open(ctx context.Context, t turn) error {
 	if err != nil {
 		return err
 	}
-	started, err := l.backend.Start(ctx, Launch{Number: l.number, Run: l.id, Dir: l.Artifacts.Path(dir), Settings: t.settings})
+	started, err := l.backend.Start(ctx, Launch{Number: l.number, Of: l.of, Run: l.id, Dir: l.Artifacts.Path(dir), Settings: t.settings})
 	if err != nil {
 		return err
 	}

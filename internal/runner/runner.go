@@ -72,8 +72,8 @@ type Kept struct {
 
 // Launch is what differs between the clusters of a run.
 type Launch struct {
-	// Number counts from 1 to the number of clusters.
-	Number int
+	// Number counts from 1 to Of, the number of clusters.
+	Number, Of int
 	// Run labels all that the run makes.
 	Run string
 	// Dir is the cluster's directory among the artifacts.
@@ -151,7 +151,7 @@ func (r *run) drive(ctx context.Context, turns []turn, clusters int) []*lane {
 	turns = r.skip(turns)
 	clusters = min(clusters, len(turns))
 	r.queue = newQueue(turns, r.RealTime && clusters > 1)
-	lanes := lo.Times(clusters, func(i int) *lane { return &lane{run: r, number: i + 1} })
+	lanes := lo.Times(clusters, func(i int) *lane { return &lane{run: r, number: i + 1, of: clusters} })
 	var working sync.WaitGroup
 	for _, l := range lanes {
 		first, _ := r.queue.take(l.number, "") // dealt here, so that a seed decides which cluster gets which

@@ -36,6 +36,7 @@ func (c *Cluster) spawn(spec process.Spec, vital bool) (*child, error) {
 		spec.Env = append(spec.Env, c.clock.Env())
 		// After each probe, the Go runtime's monitor would otherwise wake every few dozen microseconds.
 		spec.TimerSlack = time.Millisecond
+		spec.Cores = c.opts.Cores
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -18,6 +18,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/internal/build"
 	"github.com/karpenter-sawhorse/sawhorse/internal/clock"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster"
+	"github.com/karpenter-sawhorse/sawhorse/internal/cores"
 	"github.com/karpenter-sawhorse/sawhorse/internal/scratch"
 )
 
@@ -43,6 +44,8 @@ type Options struct {
 	// Lean makes the cluster quicker. It publishes no OpenAPI documents, which kubectl apply and explain need, and keeps
 	// managed fields only for objects that have been applied.
 	Lean bool
+	// Cores are where a cluster on the skipping clock runs.
+	Cores cores.Set
 }
 
 // Cluster is a running cluster. Its time passes at the real rate, except during Run and Skip, or as its Clock is told.

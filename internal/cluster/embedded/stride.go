@@ -34,7 +34,7 @@ func (c *Cluster) startClock() (err error) {
 		return err
 	}
 	writes := c.private.Path(writesFile)
-	c.clock, err = clock.Start(clock.Options{Start: c.opts.Start, Stride: &clock.Stride{
+	c.clock, err = clock.Start(clock.Options{Start: c.opts.Start, Cores: c.opts.Cores, Stride: &clock.Stride{
 		Step:  cmp.Or(c.opts.IdleStep, time.Second),
 		After: 2 * time.Second,
 		Progress: func() int64 {
