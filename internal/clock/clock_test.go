@@ -21,26 +21,31 @@ import (
 func TestNoTimeSkipsDuringRequests(t *testing.T) {
 	for _, processors := range []string{"GOMAXPROCS=1", "GOMAXPROCS=2"} {
 		t.Run(processors, func(t *testing.T) {
-			f := start(t, clock.Options{Step: time.Hour})
-			f.env = append(f.env, processors)
-			for range 2 {
-				f.spawn([]string{"GOMAXPROCS=1"}, memberProgram, "spin") // not on the clock: they only take the CPU away
-			}
-			address := ""
-			for range 3 {
-				server := f.join("serve", "127.0.0.1:0", address, filepath.Join(t.TempDir(), "file"))
-				f.Eventually(server.output).Should(HaveSuffix("\n"))
-				address, _ = server.output()
-				address = strings.TrimSpace(address)
-			}
-			// Something must always be due, or there would be nothing to skip to.
-			f.join("tick", "1h")
-
-			skips := f.finish(f.join("call", address, "1000"))
-			f.Expect(skips[0]).To(BeZero(), "chains of three requests during which time skipped")
-			f.Expect(skips[1]).To(BeEquivalentTo(1000), "sleeps between them that were skipped")
+			freeAndConfined(t, clock.Options{Step: time.Hour}, func(f *fixture) {
+				f.env = append(f.env, processors)
+				noTimeSkipsDuringRequests(f)
+			})
 		})
 	}
+}
+
+func noTimeSkipsDuringRequests(f *fixture) {
+	for range 2 {
+		f.spawn([]string{"GOMAXPROCS=1"}, memberProgram, "spin") // not on the clock: they only take the CPU away
+	}
+	address := ""
+	for range 3 {
+		server := f.join("serve", "127.0.0.1:0", address, filepath.Join(f.t.TempDir(), "file"))
+		f.Eventually(server.output).Should(HaveSuffix("\n"))
+		address, _ = server.output()
+		address = strings.TrimSpace(address)
+	}
+	// Something must always be due, or there would be nothing to skip to.
+	f.join("tick", "1h")
+
+	skips := f.finish(f.join("call", address, "1000"))
+	f.Expect(skips[0]).To(BeZero(), "chains of three requests during which time skipped")
+	f.Expect(skips[1]).To(BeEquivalentTo(1000), "sleeps between them that were skipped")
 }
 
 func TestKeepsTime(t *testing.T) { keepsTime(t, memberProgram) }
@@ -124,7 +129,10 @@ func TestAMemberCanHoldWhileItTalksToAnOutsider(t *testing.T) {
 }
 
 func TestBusyNamesOnlyTheProcessThatIsNeverIdle(t *testing.T) {
-	f := start(t, clock.Options{})
+	freeAndConfined(t, clock.Options{}, namesOnlyTheBusy)
+}
+
+func namesOnlyTheBusy(f *fixture) {
 	f.join("tick", "1s")
 	stopped := f.join("tick", "1s")
 	spinner := f.join("spin")
@@ -174,4 +182,17 @@ func TestCloseEndsWaitsAndIdleMembers(t *testing.T) {
 	f.Expect(f.clock.Skip(f.ctx, time.Hour)).To(MatchError(clock.ErrClosed))
 	f.Eventually(sleeper.Done()).Should(BeClosed())
 	f.Expect(strings.TrimPrefix(f.clock.Env(), clock.Variable+"=")).NotTo(BeADirectory())
+}
+
+func TestCloseDoesNotWaitForAnAnswer(t *testing.T) {
+	freeAndConfined(t, clock.Options{}, func(f *fixture) {
+		stopped := f.join("tick", "1s")
+		f.Expect(stopped.Signal(syscall.SIGSTOP)).To(Succeed())
+		f.clock.Follow(stopped.PID())
+		f.Eventually(f.clock.Busy).WithArguments(100 * time.Millisecond).Should(ConsistOf(stopped.PID()))
+
+		closed := make(chan error, 1)
+		go func() { closed <- f.clock.Close() }()
+		f.Eventually(closed).Should(Receive(Succeed()))
+	})
 }

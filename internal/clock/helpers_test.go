@@ -10,8 +10,10 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/clock"
+	"github.com/karpenter-sawhorse/sawhorse/internal/cores"
 	"github.com/karpenter-sawhorse/sawhorse/internal/process"
 	"github.com/karpenter-sawhorse/sawhorse/internal/toolchain"
 )
@@ -48,12 +50,13 @@ type fixture struct {
 	ctx   context.Context
 	clock *clock.Clock
 	env   []string
+	cores cores.Set
 }
 
 func start(t *testing.T, opts clock.Options) *fixture {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
-	f := &fixture{WithT: NewWithT(t), t: t, ctx: ctx}
+	f := &fixture{WithT: NewWithT(t), t: t, ctx: ctx, cores: opts.Cores}
 	f.SetDefaultEventuallyTimeout(patience)
 	var err error
 	f.clock, err = clock.Start(opts)
@@ -61,6 +64,15 @@ func start(t *testing.T, opts clock.Options) *fixture {
 	t.Cleanup(func() { f.Expect(f.clock.Close()).To(Succeed()) })
 	f.env = []string{f.clock.Env()}
 	return f
+}
+
+// freeAndConfined runs a test twice, since a clock that is confined to a core waits for answers in another way.
+func freeAndConfined(t *testing.T, opts clock.Options, test func(f *fixture)) {
+	t.Run("free", func(t *testing.T) { test(start(t, opts)) })
+	t.Run("confined", func(t *testing.T) {
+		opts.Cores = cores.Set{lo.FirstOrEmpty(cores.Allowed())}
+		test(start(t, opts))
+	})
 }
 
 type member struct {
@@ -75,7 +87,7 @@ func (m member) output() (string, error) {
 
 func (f *fixture) spawn(env []string, program string, args ...string) member {
 	log := filepath.Join(f.t.TempDir(), "log")
-	started, err := process.Start(process.Spec{Name: program, Path: program, Args: args, Env: env, Log: log})
+	started, err := process.Start(process.Spec{Name: program, Path: program, Args: args, Env: env, Log: log, Cores: f.cores, TimerSlack: time.Millisecond})
 	f.Expect(err).NotTo(HaveOccurred())
 	f.t.Cleanup(started.Kill)
 	return member{started, log}

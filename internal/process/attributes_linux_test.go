@@ -1,6 +1,7 @@
 package process_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -8,14 +9,15 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"github.com/karpenter-sawhorse/sawhorse/internal/cores"
 	"github.com/karpenter-sawhorse/sawhorse/internal/process"
 )
 
-func TestTimerSlackReachesOnlyTheChildThatAsks(t *testing.T) {
+func TestInheritedSettingsReachOnlyTheChildThatAsks(t *testing.T) {
 	g := NewWithT(t)
-	slackOfChild := func(asked time.Duration) string {
-		spec := shell(filepath.Join(t.TempDir(), "log"), "cat /proc/self/timerslack_ns")
-		spec.TimerSlack = asked
+	settingsOfChild := func(slack time.Duration, confined cores.Set) string {
+		spec := shell(filepath.Join(t.TempDir(), "log"), "cat /proc/self/timerslack_ns; grep Cpus_allowed_list /proc/self/status")
+		spec.TimerSlack, spec.Cores = slack, confined
 		child, err := process.Start(spec)
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(child.Wait()).To(Succeed())
@@ -23,7 +25,7 @@ func TestTimerSlackReachesOnlyTheChildThatAsks(t *testing.T) {
 		g.Expect(err).NotTo(HaveOccurred())
 		return string(said)
 	}
-	usual := slackOfChild(0)
-	g.Expect(slackOfChild(3 * time.Millisecond)).To(Equal("3000000\n"))
-	g.Expect(slackOfChild(0)).To(Equal(usual))
+	usual, first := settingsOfChild(0, nil), cores.Allowed()[:1]
+	g.Expect(settingsOfChild(3*time.Millisecond, first)).To(Equal(fmt.Sprintf("3000000\nCpus_allowed_list:\t%d\n", first[0])))
+	g.Expect(settingsOfChild(0, nil)).To(Equal(usual))
 }
