@@ -92,7 +92,7 @@ mutants: build ## Plant bugs in Karpenter and see which specs catch them (BUGS=r
 	@$(RUN) go run ./hack/mutants $(call quoted,BUGS)
 
 bench: build ## Measure speed and memory (see docs/performance.md)
-	@$(RUN) go run ./hack/bench $(call flags,NODES:nodes)
+	@$(RUN) go run ./hack/bench $(call flags,NODES:nodes WATCHDOG:watchdog)
 
 vet: ## Run go vet
 	$(RUN) go vet $(PACKAGES)

@@ -26,10 +26,11 @@ const (
 
 func main() {
 	nodes := flag.Int("nodes", 0, "instead, measure each process while scale-01 runs on this many nodes")
+	watchdog := flag.String("watchdog", "", "the real time that scale-01 may take, such as 3h")
 	flag.Parse()
 	measure := clocks
 	if *nodes > 0 {
-		measure = func(ctx context.Context) error { return fleet(ctx, *nodes) }
+		measure = func(ctx context.Context) error { return fleet(ctx, *nodes, *watchdog) }
 	}
 	if err := measure(context.Background()); err != nil {
 		fmt.Fprintln(os.Stderr, "Error:", err)
@@ -58,8 +59,12 @@ func clocks(ctx context.Context) error {
 	return nil
 }
 
-func fleet(ctx context.Context, nodes int) error {
-	run, err := observe(ctx, filepath.Join(artifactsDir, fmt.Sprint(nodes)), "--nodes", fmt.Sprint(nodes), "--focus", "^scale-01$")
+func fleet(ctx context.Context, nodes int, watchdog string) error {
+	args := []string{"--nodes", fmt.Sprint(nodes), "--focus", "^scale-01$"}
+	if watchdog != "" {
+		args = append(args, "--watchdog", watchdog)
+	}
+	run, err := observe(ctx, filepath.Join(artifactsDir, fmt.Sprint(nodes)), args...)
 	if err != nil {
 		return err
 	}
