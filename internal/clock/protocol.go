@@ -52,7 +52,9 @@ func (m *member) awaitAnswer() (answer, error) {
 func (m *member) hasAnswered() bool {
 	var peeked error
 	if raw, err := m.conn.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { _, _, peeked = syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK|syscall.MSG_DONTWAIT) })
+		_ = raw.Control(func(fd uintptr) {
+			_, _, peeked = syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK|syscall.MSG_DONTWAIT)
+		})
 	}
 	return peeked == nil
 }
