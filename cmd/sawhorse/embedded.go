@@ -74,9 +74,9 @@ func (f *clusterFlags) buildProvider(ctx context.Context, wanted build.Options) 
 }
 
 // embedded prepares embedded clusters for specs.
-func (f *clusterFlags) embedded(ctx context.Context, realTime, keep bool, out io.Writer) (runner.Backend, error) {
+func (f *clusterFlags) embedded(ctx context.Context, realTime, keep bool, fleet int, out io.Writer) (runner.Backend, error) {
 	common, err := f.buildEmbedded(ctx, build.Options{Progress: out})
-	common.RealTime, common.Lean = realTime, !keep
+	common.RealTime, common.Lean, common.Fleet = realTime, !keep, fleet
 	return runner.Backend{
 		Karpenter: common.Binaries.Karpenter.String(),
 		Worker:    common.Binaries.Worker,

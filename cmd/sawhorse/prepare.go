@@ -36,7 +36,7 @@ func prepareCommand() *cobra.Command {
 
 func (f *clusterFlags) prepare(ctx context.Context, out io.Writer) error {
 	if f.cluster != kindCluster {
-		backend, err := f.embedded(ctx, false, false, out)
+		backend, err := f.embedded(ctx, false, false, 0, out)
 		if err != nil {
 			return err
 		}

@@ -153,7 +153,7 @@ func (f *runFlags) runSpecs(ctx context.Context, hurry <-chan struct{}, opts run
 		if f.cluster == kindCluster {
 			return f.kind(ctx, clusters, f.keep, opts.Out)
 		}
-		return f.embedded(ctx, opts.RealTime, f.keep, opts.Out)
+		return f.embedded(ctx, opts.RealTime, f.keep, fleetOf(opts.Specs, opts.Setup.Nodes), opts.Out)
 	}
 	run := func(opts runner.Options) error {
 		return withArtifacts(f.artifacts, opts.Out, func(dir *artifacts.Dir) (report.Report, error) {

@@ -46,7 +46,7 @@ func (f *selectionFlags) apply(setup *report.Setup) ([]framework.Spec, error) {
 	if err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(specs, func(spec framework.Spec) bool { return spec.Suite() == catalogue.Scale }) {
+	if slices.ContainsFunc(specs, isScale) {
 		setup.Nodes = cmp.Or(f.nodes, catalogue.DefaultNodes)
 	}
 	setup.Selection = report.Selection{Suites: filter.Suites, Focus: filter.Focus, Labels: filter.Labels, Digest: selection.Digest(specs)}
@@ -55,6 +55,13 @@ func (f *selectionFlags) apply(setup *report.Setup) ([]framework.Spec, error) {
 	}
 	return shard.Of(specs)
 }
+
+// fleetOf is the fleet that clusters may be tuned for: none, if a spec of another suite would feel the tuning.
+func fleetOf(specs []framework.Spec, nodes int) int {
+	return lo.Ternary(lo.EveryBy(specs, isScale), nodes, 0)
+}
+
+func isScale(spec framework.Spec) bool { return spec.Suite() == catalogue.Scale }
 
 // matching leaves out the scale suite unless it is named, is given a size, or is all that the filter matches.
 func (f *selectionFlags) matching(filter selection.Filter) ([]framework.Spec, error) {

@@ -15,11 +15,14 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
 )
 
-const (
-	consolidateAfter = 10 * time.Second
-	// perNode is added to each time budget for every node of the fleet.
-	perNode = 6 * time.Second
-)
+const consolidateAfter = 10 * time.Second
+
+// allowance is added to each time budget. It grows faster than the fleet, because Karpenter looks at every node each
+// time that it replaces one.
+func allowance(nodes int) time.Duration {
+	const perNode, perPair = 5 * time.Second, 10 * time.Millisecond
+	return time.Duration(nodes) * (perNode + time.Duration(nodes)*perPair)
+}
 
 // fleet is a layout as it runs.
 type fleet struct {
@@ -37,12 +40,12 @@ type fleet struct {
 
 func provision(ctx context.Context, sim *framework.Sandbox, pods layout) *fleet {
 	GinkgoHelper()
-	allowance := time.Duration(pods.fewestNodes()) * perNode
-	sim.Timeouts.CleanUp += allowance
+	nodes := pods.fewestNodes()
+	sim.Timeouts.CleanUp += allowance(nodes)
 	f := &fleet{
 		layout: pods, sim: sim,
-		patience: 2*(sim.Timeouts.Provision+sim.Timeouts.Terminate) + allowance,
-		poll:     max(time.Second, allowance/200),
+		patience: 2*(sim.Timeouts.Provision+sim.Timeouts.Terminate) + allowance(nodes),
+		poll:     max(time.Second, time.Duration(nodes)*30*time.Millisecond),
 	}
 	for range pods.pools {
 		f.nodePools = append(f.nodePools, sim.NodePool(ctx, nodepool.Budget(pods.budget)))

@@ -39,7 +39,7 @@ func fleetLife(nodes int) framework.Spec {
 		Needs: []provider.Capability{
 			provider.NamedSizes, provider.Metrics, provider.RepairsOwnCondition, provider.Injects(fault.NodeCondition),
 		},
-		MaxNodes: 2*nodes + 2, Takes: 5*time.Minute + time.Duration(nodes)*6*time.Second,
+		MaxNodes: 2*nodes + 2, Takes: 5*time.Minute + allowance(nodes),
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			f := provision(ctx, sim, smallPools(nodes))
 

@@ -113,6 +113,7 @@ func (c *Cluster) manager() process.Spec {
 		// Go on evicting pods when most of a zone is down, as in a large cluster.
 		"--large-cluster-size-threshold=0",
 		"--secondary-node-eviction-rate=0.1",
+		fmt.Sprint("--node-monitor-grace-period=", graceHeartbeats*c.opts.heartbeat()),
 	)
 }
 
@@ -131,5 +132,6 @@ func (c *Cluster) cloud() process.Spec {
 		"--kubeconfig=" + c.Kubeconfig(),
 		"--health-probe-bind-address=" + c.ports.cloudHealth.address(),
 		fmt.Sprint("--kubelets-only=", c.opts.Provider != nil),
+		fmt.Sprint("--heartbeat=", c.opts.heartbeat()),
 	}, c.opts.CloudArgs...)...)
 }

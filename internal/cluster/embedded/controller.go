@@ -3,6 +3,7 @@ package embedded
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/kwok"
@@ -47,7 +48,7 @@ func (c *Cluster) Start(ctx context.Context, settings provider.Settings) error {
 	}
 	// The only controller needs no election, and its successor would have to wait out the lease.
 	spec.Env = append(append(spec.Env, "KUBECONFIG="+c.Kubeconfig(), "DISABLE_LEADER_ELECTION=true"), env...)
-	spec.Env = append(spec.Env, c.opts.ControllerEnv...)
+	spec.Env = slices.Concat(spec.Env, c.opts.fleetEnv(), c.opts.ControllerEnv)
 	controller, err := c.spawn(spec, false)
 	if err != nil {
 		return err

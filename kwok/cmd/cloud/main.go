@@ -29,6 +29,7 @@ func main() {
 	flags.BoolVar(&opts.LeaderElect, "leader-elect", false, "elect a leader in this pod's namespace")
 	flags.DurationVar(&opts.BootTime, "boot-time", 4*time.Second, "time from a launch or reboot to a Ready node; a new node registers halfway")
 	flags.DurationVar(&opts.PodStartTime, "pod-start-time", 0, "time that a pod takes to start")
+	flags.DurationVar(&opts.Heartbeat, "heartbeat", 10*time.Second, "how often a kubelet renews its Node's lease")
 	flags.BoolVar(&opts.LiftAllStartupTaints, "lift-startup-taints", false, "lift every startup taint, not only those under startup.sawhorse.test/")
 	flags.Func("lift-taint", "lift the startup taint with this `key` as soon as a Node has registered; may be repeated", func(key string) error {
 		opts.LiftTaints = append(opts.LiftTaints, key)
@@ -47,6 +48,9 @@ func main() {
 func run(ctx context.Context, kubeconfig string, opts simulator.Options) error {
 	if opts.BootTime < 0 || opts.PodStartTime < 0 {
 		return errors.New("--boot-time and --pod-start-time cannot be negative")
+	}
+	if opts.Heartbeat < time.Second {
+		return fmt.Errorf("--heartbeat must be 1s or more, not %s", opts.Heartbeat)
 	}
 	load := rest.InClusterConfig
 	if kubeconfig != "" {

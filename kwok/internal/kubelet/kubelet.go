@@ -52,6 +52,8 @@ type Kubelets struct {
 	Machines Machines
 	// PodStartTime is how long a pod takes to start.
 	PodStartTime time.Duration
+	// Heartbeat is how often each renews its lease.
+	Heartbeat time.Duration
 
 	engine *kwok
 }

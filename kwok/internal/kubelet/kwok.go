@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -46,6 +45,8 @@ const (
 	// leaseWorkers are many because real kubelets do not queue behind each other. With a few, a slow API server would
 	// make a large fleet NotReady.
 	leaseWorkers = 256
+	// leaseHeartbeats is how long a lease lasts, as in a real kubelet.
+	leaseHeartbeats = 4
 )
 
 // kwok is KWOK's lease and pod controllers, fed from our cache.
@@ -79,8 +80,8 @@ func newKWOK(config *rest.Config, kubelets *Kubelets) (*kwok, error) {
 	k.leases, err = newLeases(controllers.NodeLeaseControllerConfig{
 		TypedClient:          clientset,
 		HolderIdentity:       "sawhorse", // the same after a restart, so that no lease has to run out first
-		LeaseDurationSeconds: 40,
-		RenewInterval:        10 * time.Second,
+		LeaseDurationSeconds: uint(leaseHeartbeats * kubelets.Heartbeat.Seconds()),
+		RenewInterval:        kubelets.Heartbeat,
 		RenewIntervalJitter:  0.04,
 		LeaseParallelism:     leaseWorkers,
 		GetLease:             k.lease,

@@ -35,6 +35,7 @@ type Options struct {
 	Record                 string
 	LeaderElect            bool
 	BootTime, PodStartTime time.Duration
+	Heartbeat              time.Duration
 	LiftAllStartupTaints   bool
 	LiftTaints             []string
 	KubeletsOnly           bool
@@ -55,7 +56,7 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 	}
 	cached := mgr.GetClient()
 	board := faults.NewBoard(cached, api)
-	kubelets := &kubelet.Kubelets{Client: cached, API: api, Board: board, PodStartTime: opts.PodStartTime}
+	kubelets := &kubelet.Kubelets{Client: cached, API: api, Board: board, PodStartTime: opts.PodStartTime, Heartbeat: opts.Heartbeat}
 	placer := &faults.Controller{Client: cached, Board: board, Kubelets: kubelets}
 	candidates := []client.Object{&corev1.Node{}}
 	firstSteps := []func(context.Context) error{kubelets.CreateAnchor}
