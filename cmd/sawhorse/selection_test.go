@@ -34,3 +34,15 @@ func TestTheScaleSuiteRunsOnlyWhenAskedFor(t *testing.T) {
 	}
 	NewWithT(t).Expect((&selectionFlags{nodes: -1}).apply(&report.Setup{})).Error().To(MatchError(ContainSubstring("from 1 to 5000")))
 }
+
+func TestOnlyARunOfScaleSpecsAloneIsTunedForTheFleet(t *testing.T) {
+	g := NewWithT(t)
+	fleet := func(suites ...string) int {
+		var setup report.Setup
+		specs, err := (&selectionFlags{nodes: 1000, filter: selection.Filter{Suites: suites}}).apply(&setup)
+		g.Expect(err).NotTo(HaveOccurred())
+		return fleetOf(specs, setup.Nodes)
+	}
+	g.Expect(fleet()).To(Equal(1000))
+	g.Expect(fleet("scale", "repair")).To(BeZero())
+}
