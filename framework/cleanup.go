@@ -20,8 +20,8 @@ import (
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
+	"github.com/karpenter-sawhorse/sawhorse/framework/internal/describe"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/internal/describe"
 )
 
 // stage is an object's place in the order of clean-up. Each could hold up the next for ever.

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/requirement"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rules/requirement"
 )
 
 // podSpecPaths are where the kinds of workload keep their pods.

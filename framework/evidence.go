@@ -12,7 +12,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
-	"github.com/karpenter-sawhorse/sawhorse/internal/describe"
+	"github.com/karpenter-sawhorse/sawhorse/framework/internal/describe"
 )
 
 // evidence is the state of the sandbox, and what Karpenter last said about it.

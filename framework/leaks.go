@@ -9,8 +9,8 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/karpenter-sawhorse/sawhorse/framework/internal/classify"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/internal/census"
 )
 
 // Instances returns the instances in the cloud that were launched for the sandbox, with or without a NodeClaim.
@@ -53,7 +53,7 @@ func (s *Sandbox) remainingInstances(ctx context.Context) []string {
 	}
 	return lo.FilterMap(s.ownNodes().Ever(), func(node *corev1.Node, _ int) (string, bool) {
 		verdict := s.classify(ctx, node)
-		if verdict.Method != census.ByProvider {
+		if verdict.Method != classify.ByProvider {
 			s.Note("not proven that no instance leaked: the provider cannot tell")
 		}
 		return fmt.Sprintf("instance %s of Node %s", node.Spec.ProviderID, node.Name), verdict.HasInstance

@@ -18,7 +18,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/internal/requirement"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rules/requirement"
 )
 
 // disruptionAnnotations are for the spec to set, like all else that decides whether a node goes.

@@ -15,8 +15,8 @@ import (
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/internal/job"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report/artifacts"
 )
 
 // Environment is where a spec runs. A cluster must run one spec at a time, since Karpenter decides for all of it.
@@ -102,9 +102,9 @@ func (s *Sandbox) conclude() {
 			s.endAsKnownBug(*bug, s.bug.failure)
 		}
 	}
-	ginkgo.AddReportEntry(job.ResultFile, s.result, ginkgo.ReportEntryVisibilityNever)
+	ginkgo.AddReportEntry(artifacts.ResultFile, s.result, ginkgo.ReportEntryVisibilityNever)
 
-	file, err := os.Create(filepath.Join(s.env.Dir, job.HistoryFile))
+	file, err := os.Create(filepath.Join(s.env.Dir, artifacts.HistoryFile))
 	gomega.Expect(err).NotTo(gomega.HaveOccurred())
 	gomega.Expect(errors.Join(s.History.Write(file), file.Close())).To(gomega.Succeed())
 }

@@ -15,9 +15,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
+	"github.com/karpenter-sawhorse/sawhorse/framework/internal/classify"
 	"github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/internal/census"
 	"github.com/karpenter-sawhorse/sawhorse/internal/recorder"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 )
@@ -115,8 +115,8 @@ func (s *Sandbox) Note(format string, values ...any) {
 	s.result.Notes = lo.Union(s.result.Notes, []string{fmt.Sprintf(format, values...)})
 }
 
-func (s *Sandbox) classify(ctx context.Context, node *corev1.Node) census.Verdict {
-	verdict := census.Classify(ctx, s.Provider.Instances, node)
+func (s *Sandbox) classify(ctx context.Context, node *corev1.Node) classify.Verdict {
+	verdict := classify.Node(ctx, s.Provider.Instances, node)
 	if verdict.Warning != nil {
 		s.Note("warning: %v", verdict.Warning)
 	}

@@ -17,12 +17,11 @@ import (
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/internal/artifacts"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/existing"
-	"github.com/karpenter-sawhorse/sawhorse/internal/eligibility"
-	"github.com/karpenter-sawhorse/sawhorse/internal/inprocess"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report/artifacts"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report/page"
+	"github.com/karpenter-sawhorse/sawhorse/internal/runner/inprocess"
 	"github.com/karpenter-sawhorse/sawhorse/internal/selection"
 )
 
@@ -146,7 +145,7 @@ func (o Options) survey(ctx context.Context, cloud provider.Provider) (*existing
 }
 
 // lastMoment is when to stop the specs, since at its deadline go test ends the process without any clean-up.
-func lastMoment(deadline time.Time, specs []framework.Spec, rules eligibility.Rules) (time.Time, error) {
+func lastMoment(deadline time.Time, specs []framework.Spec, rules selection.Rules) (time.Time, error) {
 	takes := lo.SumBy(specs, func(spec framework.Spec) time.Duration {
 		return lo.Ternary(rules.Skip(spec) == "", rules.Adapt(spec).Takes, 0)
 	})

@@ -9,7 +9,7 @@ import (
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/internal/eligibility"
+	"github.com/karpenter-sawhorse/sawhorse/internal/selection"
 )
 
 func TestRunRefusesBadOptions(t *testing.T) {
@@ -29,7 +29,7 @@ func TestRunRefusesBadOptions(t *testing.T) {
 func TestTheTimeoutMustLeaveTimeToCleanUp(t *testing.T) {
 	g := NewWithT(t)
 	specs := []framework.Spec{{Takes: 10 * time.Minute}, {Takes: time.Hour, Needs: []provider.Capability{provider.Spot}}}
-	g.Expect(lastMoment(time.Now().Add(20*time.Minute), specs, eligibility.Rules{})).Error().To(MatchError(ContainSubstring("go test -timeout=23m")))
+	g.Expect(lastMoment(time.Now().Add(20*time.Minute), specs, selection.Rules{})).Error().To(MatchError(ContainSubstring("go test -timeout=23m")))
 	deadline := time.Now().Add(22 * time.Minute)
-	g.Expect(lastMoment(deadline, specs, eligibility.Rules{})).To(Equal(deadline.Add(-6 * time.Minute)))
+	g.Expect(lastMoment(deadline, specs, selection.Rules{})).To(Equal(deadline.Add(-6 * time.Minute)))
 }

@@ -11,16 +11,16 @@ import (
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/detach"
 	"github.com/karpenter-sawhorse/sawhorse/internal/playground"
+	"github.com/karpenter-sawhorse/sawhorse/internal/proc"
 	"github.com/karpenter-sawhorse/sawhorse/internal/runner"
 )
 
 // hosting does a command's work in a process that stays behind if the work has given its host a cluster.
 func hosting(cmd *cobra.Command, work func(ctx context.Context, hurry <-chan struct{}, host *playground.Host) error) error {
-	link := detach.Join()
+	link := proc.Detached()
 	if link == nil {
-		status, err := detach.Run(stopSignals())
+		status, err := proc.Detach(stopSignals())
 		if err != nil {
 			return err
 		}

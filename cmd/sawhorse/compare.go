@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/compare"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report/compare"
 )
 
 func compareCommand() *cobra.Command {

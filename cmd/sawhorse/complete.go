@@ -10,8 +10,8 @@ import (
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
-	"github.com/karpenter-sawhorse/sawhorse/internal/catalogue"
 	"github.com/karpenter-sawhorse/sawhorse/internal/playground"
+	"github.com/karpenter-sawhorse/sawhorse/internal/runner/catalogue"
 )
 
 // addCompletions teaches the shell the values of these flags, on whichever commands have them.

@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
-	"github.com/karpenter-sawhorse/sawhorse/internal/eligibility"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+	"github.com/karpenter-sawhorse/sawhorse/internal/selection"
 )
 
 func doctorCommand() *cobra.Command {
@@ -56,7 +56,7 @@ func (f *runFlags) onlyExisting() error {
 	return nil
 }
 
-func printPlan(specs []framework.Spec, rules eligibility.Rules, out io.Writer) error {
+func printPlan(specs []framework.Spec, rules selection.Rules, out io.Writer) error {
 	running, skipping := lo.FilterReject(specs, func(spec framework.Spec, _ int) bool { return rules.Skip(spec) == "" })
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table)

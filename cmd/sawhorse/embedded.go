@@ -12,8 +12,8 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/internal/build"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/embedded"
-	"github.com/karpenter-sawhorse/sawhorse/internal/cores"
 	"github.com/karpenter-sawhorse/sawhorse/internal/playground"
+	"github.com/karpenter-sawhorse/sawhorse/internal/proc"
 	"github.com/karpenter-sawhorse/sawhorse/internal/providerfile"
 	"github.com/karpenter-sawhorse/sawhorse/internal/runner"
 )
@@ -84,7 +84,7 @@ func (f *clusterFlags) embedded(ctx context.Context, realTime, keep bool, fleet 
 		Start: func(ctx context.Context, launch runner.Launch) (cluster.Cluster, error) {
 			opts := common
 			opts.Dir, opts.Settings = launch.Dir, launch.Settings
-			opts.Cores = cores.Allowed().Share(launch.Number, launch.Of)
+			opts.Cores = proc.AllowedCores().Share(launch.Number, launch.Of)
 			return embedded.Start(ctx, opts)
 		},
 	}, err

@@ -20,10 +20,10 @@ import (
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/internal/build"
+	"github.com/karpenter-sawhorse/sawhorse/internal/build/toolchain"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/embedded"
 	"github.com/karpenter-sawhorse/sawhorse/internal/playground"
-	"github.com/karpenter-sawhorse/sawhorse/internal/process"
-	"github.com/karpenter-sawhorse/sawhorse/internal/toolchain"
+	"github.com/karpenter-sawhorse/sawhorse/internal/proc"
 	"github.com/karpenter-sawhorse/sawhorse/kwok"
 )
 
@@ -193,7 +193,7 @@ func putOnClock(ctx context.Context, command *exec.Cmd, started *embedded.Cluste
 
 // supervise runs the command to its end, which it brings about if ctx ends first, and returns its exit status.
 func supervise(ctx context.Context, command *exec.Cmd, signals <-chan os.Signal) error {
-	child, err := process.StartCommand(command)
+	child, err := proc.StartCommand(command)
 	if err != nil {
 		return err
 	}

@@ -17,11 +17,11 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/existing"
-	"github.com/karpenter-sawhorse/sawhorse/internal/eligibility"
-	"github.com/karpenter-sawhorse/sawhorse/internal/job"
 	"github.com/karpenter-sawhorse/sawhorse/internal/providerfile"
 	"github.com/karpenter-sawhorse/sawhorse/internal/runner"
-	"github.com/karpenter-sawhorse/sawhorse/internal/work"
+	"github.com/karpenter-sawhorse/sawhorse/internal/runner/job"
+	"github.com/karpenter-sawhorse/sawhorse/internal/runner/work"
+	"github.com/karpenter-sawhorse/sawhorse/internal/selection"
 	"github.com/karpenter-sawhorse/sawhorse/kwok"
 )
 
@@ -102,7 +102,7 @@ func (f *runFlags) survey(ctx context.Context, gates map[string]bool, out io.Wri
 	} else if err != nil {
 		return described, nil, err
 	}
-	if described.Class.GetKind() == "KWOKNodeClass" && len(described.Repairs) == 0 && !eligibility.Before(survey.Rules.Karpenter, "v1.15.0") {
+	if described.Class.GetKind() == "KWOKNodeClass" && len(described.Repairs) == 0 && !selection.Before(survey.Rules.Karpenter, "v1.15.0") {
 		described.Repairs = simulatedRepairs(described.File)
 		survey.Rules.Provider.Repairs = described.Policies()
 	}

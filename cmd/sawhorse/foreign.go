@@ -13,15 +13,15 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/internal/eligibility"
-	"github.com/karpenter-sawhorse/sawhorse/internal/job"
+	"github.com/karpenter-sawhorse/sawhorse/internal/proc/scratch"
 	"github.com/karpenter-sawhorse/sawhorse/internal/providerfile"
 	"github.com/karpenter-sawhorse/sawhorse/internal/runner"
-	"github.com/karpenter-sawhorse/sawhorse/internal/scratch"
+	"github.com/karpenter-sawhorse/sawhorse/internal/runner/job"
+	"github.com/karpenter-sawhorse/sawhorse/internal/selection"
 )
 
 // runForeign runs specs against somebody else's provider.
-func runForeign(described providerfile.Resolved, rules eligibility.Rules, opts runner.Options, run func(runner.Options) error) error {
+func runForeign(described providerfile.Resolved, rules selection.Rules, opts runner.Options, run func(runner.Options) error) error {
 	private, err := scratch.New()
 	if err != nil {
 		return err
@@ -47,11 +47,11 @@ func runForeign(described providerfile.Resolved, rules eligibility.Rules, opts r
 }
 
 // embeddedRules are for a provider's controller on the embedded cluster, which has our kubelets and no more of our cloud.
-func embeddedRules(described providerfile.Resolved) eligibility.Rules {
+func embeddedRules(described providerfile.Resolved) selection.Rules {
 	p := described.Provider()
 	p.Faults = fault.KubeletLayer.Types()
 	p.Supports = slices.Concat(p.Supports, []provider.Capability{provider.Restarts, provider.Metrics, provider.ShowsLog})
-	return eligibility.Rules{Provider: p, Karpenter: described.Controller.KarpenterRelease, Why: untimed(described.File)}
+	return selection.Rules{Provider: p, Karpenter: described.Controller.KarpenterRelease, Why: untimed(described.File)}
 }
 
 // untimed explains why a condition that was named is of no use.

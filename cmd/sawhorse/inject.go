@@ -16,8 +16,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
+	"github.com/karpenter-sawhorse/sawhorse/internal/diagnose"
 	"github.com/karpenter-sawhorse/sawhorse/internal/playground"
-	"github.com/karpenter-sawhorse/sawhorse/internal/status"
 )
 
 // faultFlags are a Fault's spec, with as text those parts that need parsing.
@@ -61,7 +61,7 @@ included, until its count is used up. The faults are:
 				return inFlags(err)
 			}
 			state := lo.Ternary(len(made.Status.Hits) > 0, "", lo.Ternary(made.Status.Phase == fault.Expired, "has expired: ", "is armed: "))
-			fmt.Fprintf(cmd.OutOrStdout(), "The fault %s %s%s\n", made.Name, state, status.Effect(made))
+			fmt.Fprintf(cmd.OutOrStdout(), "The fault %s %s%s\n", made.Name, state, diagnose.Effect(made))
 			return nil
 		},
 	}

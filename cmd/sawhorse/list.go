@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
-	"github.com/karpenter-sawhorse/sawhorse/internal/catalogue"
 	"github.com/karpenter-sawhorse/sawhorse/internal/invariant"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+	"github.com/karpenter-sawhorse/sawhorse/internal/runner/catalogue"
 )
 
 func listCommand() *cobra.Command {

@@ -15,9 +15,9 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/control"
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/control"
+	"github.com/karpenter-sawhorse/sawhorse/internal/diagnose"
 	"github.com/karpenter-sawhorse/sawhorse/internal/playground"
-	"github.com/karpenter-sawhorse/sawhorse/internal/status"
 )
 
 const nameFlag = "name"
@@ -74,7 +74,7 @@ Under each node is why it is not being repaired, replaced for drift, or consolid
 				return err
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "The cluster %s at %s\nMetrics: %s\nLogs:    %s\n",
-				session.Title(), status.Clock(snapshot.Now), session.Metrics, session.Logs)
+				session.Title(), diagnose.Clock(snapshot.Now), session.Metrics, session.Logs)
 			return snapshot.Write(cmd.OutOrStdout())
 		},
 	})
@@ -128,10 +128,10 @@ func skip(cmd *cobra.Command, session *playground.Session, d time.Duration) erro
 		return err
 	}
 	if stopped {
-		fmt.Fprintf(cmd.OutOrStdout(), "\nStopped after %s. The cluster's time is %s\n", now.Sub(before).Round(time.Second), status.Clock(now))
+		fmt.Fprintf(cmd.OutOrStdout(), "\nStopped after %s. The cluster's time is %s\n", now.Sub(before).Round(time.Second), diagnose.Clock(now))
 		return interrupted
 	}
-	fmt.Fprintf(cmd.OutOrStdout(), "Skipped %s in %.1fs. The cluster's time is %s\n", d, time.Since(began).Seconds(), status.Clock(now))
+	fmt.Fprintf(cmd.OutOrStdout(), "Skipped %s in %.1fs. The cluster's time is %s\n", d, time.Since(began).Seconds(), diagnose.Clock(now))
 	return nil
 }
 

@@ -18,14 +18,14 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/artifacts"
 	"github.com/karpenter-sawhorse/sawhorse/internal/build"
 	"github.com/karpenter-sawhorse/sawhorse/internal/playground"
 	"github.com/karpenter-sawhorse/sawhorse/internal/providerfile"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/fleet"
-	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/scenario"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report/artifacts"
+	"github.com/karpenter-sawhorse/sawhorse/internal/scenario"
 	"github.com/karpenter-sawhorse/sawhorse/kwok"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
-	"github.com/karpenter-sawhorse/sawhorse/internal/catalogue"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+	"github.com/karpenter-sawhorse/sawhorse/internal/runner/catalogue"
 	"github.com/karpenter-sawhorse/sawhorse/internal/selection"
 	"github.com/karpenter-sawhorse/sawhorse/suites"
 )

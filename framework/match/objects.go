@@ -14,7 +14,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
-	"github.com/karpenter-sawhorse/sawhorse/internal/describe"
+	"github.com/karpenter-sawhorse/sawhorse/framework/internal/describe"
 )
 
 // HaveReady matches a list of pods of which exactly that many are not being deleted, and all of those are Ready.

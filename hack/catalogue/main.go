@@ -5,7 +5,7 @@ import (
 	"log"
 	"os"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/catalogue"
+	"github.com/karpenter-sawhorse/sawhorse/internal/runner/catalogue"
 )
 
 const page = "docs/specs.md"

@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/catalogue"
+	"github.com/karpenter-sawhorse/sawhorse/internal/runner/catalogue"
 )
 
 func TestTheCatalogueIsUpToDate(t *testing.T) {

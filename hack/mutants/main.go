@@ -17,8 +17,8 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/samber/lo"
 
+	"github.com/karpenter-sawhorse/sawhorse/internal/build/toolchain"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
-	"github.com/karpenter-sawhorse/sawhorse/internal/toolchain"
 )
 
 const (

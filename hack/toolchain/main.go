@@ -15,7 +15,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/toolchain"
+	"github.com/karpenter-sawhorse/sawhorse/internal/build/toolchain"
 )
 
 func main() {

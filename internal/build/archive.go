@@ -21,7 +21,7 @@ import (
 
 	gomodule "golang.org/x/mod/module"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/toolchain"
+	"github.com/karpenter-sawhorse/sawhorse/internal/build/toolchain"
 )
 
 var (

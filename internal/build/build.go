@@ -15,7 +15,7 @@ const (
 	launcherPackage   = "./cmd/sawhorse"
 	controllerPackage = "./kwok/cmd/controller"
 	cloudPackage      = "./kwok/cmd/cloud"
-	workerPackage     = "./internal/worker"
+	workerPackage     = "./cmd/worker"
 )
 
 // Options say what to build.

@@ -14,8 +14,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/scratch"
-	"github.com/karpenter-sawhorse/sawhorse/internal/toolchain"
+	"github.com/karpenter-sawhorse/sawhorse/internal/build/toolchain"
+	"github.com/karpenter-sawhorse/sawhorse/internal/proc/scratch"
 )
 
 // The cache directory holds:

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/toolchain"
+	"github.com/karpenter-sawhorse/sawhorse/internal/build/toolchain"
 )
 
 // KubernetesVersion is the version of the control plane.

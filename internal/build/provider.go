@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/toolchain"
+	"github.com/karpenter-sawhorse/sawhorse/internal/build/toolchain"
 )
 
 // Provider is another provider's controller. It is built in its own module, with the versions that that requires.

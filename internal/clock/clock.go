@@ -16,8 +16,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/cores"
-	"github.com/karpenter-sawhorse/sawhorse/internal/scratch"
+	"github.com/karpenter-sawhorse/sawhorse/internal/proc"
+	"github.com/karpenter-sawhorse/sawhorse/internal/proc/scratch"
 )
 
 // Variable is the environment variable that names the clock's directory to the processes that join it.
@@ -38,7 +38,7 @@ type Options struct {
 	// Stride, if set, lets the step grow while the processes only wait.
 	Stride *Stride
 	// Cores are where the processes run, if they are confined. The coordinator then runs there too.
-	Cores cores.Set
+	Cores proc.Cores
 }
 
 // Clock is the coordinator. Its methods may be called concurrently.
@@ -47,7 +47,7 @@ type Clock struct {
 	offset   *offset
 	listener net.Listener
 	pace     pace
-	cores    cores.Set
+	cores    proc.Cores
 	serving  sync.WaitGroup
 	closing  context.Context
 	close    context.CancelFunc

@@ -76,7 +76,7 @@ func keepsTime(t *testing.T, command ...string) {
 }
 
 func TestCompilesForMacs(t *testing.T) {
-	for _, pkg := range []string{"./testdata/member", "../process"} {
+	for _, pkg := range []string{"./testdata/member", "../proc"} {
 		NewWithT(t).Expect(compile(filepath.Join(t.TempDir(), "out"), pkg, "GOOS=darwin", "GOARCH=arm64")).To(Succeed())
 	}
 }

@@ -12,10 +12,9 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
 
+	"github.com/karpenter-sawhorse/sawhorse/internal/build/toolchain"
 	"github.com/karpenter-sawhorse/sawhorse/internal/clock"
-	"github.com/karpenter-sawhorse/sawhorse/internal/cores"
-	"github.com/karpenter-sawhorse/sawhorse/internal/process"
-	"github.com/karpenter-sawhorse/sawhorse/internal/toolchain"
+	"github.com/karpenter-sawhorse/sawhorse/internal/proc"
 )
 
 // patience bounds, in real time, what takes milliseconds on a machine that is not overloaded.
@@ -50,7 +49,7 @@ type fixture struct {
 	ctx   context.Context
 	clock *clock.Clock
 	env   []string
-	cores cores.Set
+	cores proc.Cores
 }
 
 func start(t *testing.T, opts clock.Options) *fixture {
@@ -70,13 +69,13 @@ func start(t *testing.T, opts clock.Options) *fixture {
 func freeAndConfined(t *testing.T, opts clock.Options, test func(f *fixture)) {
 	t.Run("free", func(t *testing.T) { test(start(t, opts)) })
 	t.Run("confined", func(t *testing.T) {
-		opts.Cores = cores.Set{lo.FirstOrEmpty(cores.Allowed())}
+		opts.Cores = proc.Cores{lo.FirstOrEmpty(proc.AllowedCores())}
 		test(start(t, opts))
 	})
 }
 
 type member struct {
-	*process.Process
+	*proc.Process
 	log string
 }
 
@@ -87,7 +86,7 @@ func (m member) output() (string, error) {
 
 func (f *fixture) spawn(env []string, program string, args ...string) member {
 	log := filepath.Join(f.t.TempDir(), "log")
-	started, err := process.Start(process.Spec{Name: program, Path: program, Args: args, Env: env, Log: log, Cores: f.cores, TimerSlack: time.Millisecond})
+	started, err := proc.Start(proc.Spec{Name: program, Path: program, Args: args, Env: env, Log: log, Cores: f.cores, TimerSlack: time.Millisecond})
 	f.Expect(err).NotTo(HaveOccurred())
 	f.t.Cleanup(started.Kill)
 	return member{started, log}

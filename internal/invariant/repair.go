@@ -10,7 +10,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
-	"github.com/karpenter-sawhorse/sawhorse/internal/repair"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rules/repair"
 )
 
 // regime is how one run of the controller repairs nodes.

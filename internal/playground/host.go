@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster"
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/control"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/existing"
-	"github.com/karpenter-sawhorse/sawhorse/internal/control"
 )
 
 // What only some kinds of cluster can do.

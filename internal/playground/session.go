@@ -23,8 +23,8 @@ import (
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/internal/control"
-	"github.com/karpenter-sawhorse/sawhorse/internal/status"
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/control"
+	"github.com/karpenter-sawhorse/sawhorse/internal/diagnose"
 	"github.com/karpenter-sawhorse/sawhorse/kwok"
 )
 
@@ -65,7 +65,7 @@ func (s *Session) Now(ctx context.Context) (time.Time, error) {
 }
 
 // Snapshot reads all that a status shows.
-func (s *Session) Snapshot(ctx context.Context) (_ *status.Snapshot, err error) {
+func (s *Session) Snapshot(ctx context.Context) (_ *diagnose.Snapshot, err error) {
 	var (
 		nodes  corev1.NodeList
 		claims karpv1.NodeClaimList
@@ -79,7 +79,7 @@ func (s *Session) Snapshot(ctx context.Context) (_ *status.Snapshot, err error) 
 			return nil, err
 		}
 	}
-	snapshot := &status.Snapshot{
+	snapshot := &diagnose.Snapshot{
 		Settings: s.Settings, Nodes: nodes.Items, NodeClaims: claims.Items, NodePools: pools.Items,
 		Pods: pods.Items, Events: events.Items, Faults: faults.Items,
 	}
@@ -93,7 +93,7 @@ func (s *Session) Snapshot(ctx context.Context) (_ *status.Snapshot, err error) 
 	return snapshot, err
 }
 
-func (s *Session) instances(ctx context.Context) ([]status.Instance, error) {
+func (s *Session) instances(ctx context.Context) ([]diagnose.Instance, error) {
 	instances, err := s.cloud.ListInstances(ctx)
 	if err != nil {
 		return nil, err
@@ -104,9 +104,9 @@ func (s *Session) instances(ctx context.Context) ([]status.Instance, error) {
 		return nil, err
 	}
 	byName := lo.KeyBy(objects.Items, func(object metav1.PartialObjectMetadata) string { return object.Name })
-	return lo.FilterMap(instances, func(instance provider.Instance, _ int) (status.Instance, bool) {
+	return lo.FilterMap(instances, func(instance provider.Instance, _ int) (diagnose.Instance, bool) {
 		object, found := byName[path.Base(instance.ProviderID)]
-		return status.Instance{Instance: instance, Name: object.Name, Launched: object.CreationTimestamp.Time}, found
+		return diagnose.Instance{Instance: instance, Name: object.Name, Launched: object.CreationTimestamp.Time}, found
 	}), nil
 }
 
@@ -117,7 +117,7 @@ func (s *Session) Nodes(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	instances, err := s.instances(ctx)
-	names := lo.Keyify(append(nodes, lo.Map(instances, func(i status.Instance, _ int) string { return i.Name })...))
+	names := lo.Keyify(append(nodes, lo.Map(instances, func(i diagnose.Instance, _ int) string { return i.Name })...))
 	return slices.Sorted(maps.Keys(names)), err
 }
 

@@ -18,9 +18,9 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/internal/build/toolchain"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/kind"
-	"github.com/karpenter-sawhorse/sawhorse/internal/scratch"
-	"github.com/karpenter-sawhorse/sawhorse/internal/toolchain"
+	"github.com/karpenter-sawhorse/sawhorse/internal/proc/scratch"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/fleet"
-	"github.com/karpenter-sawhorse/sawhorse/internal/repair"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rules/repair"
 )
 
 // stock is the state of the cluster at a glance.

@@ -16,10 +16,10 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/internal/manifest"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/answer"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/fleet"
-	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/market"
-	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/scenario"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/instancetypes"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/traps"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+	"github.com/karpenter-sawhorse/sawhorse/internal/scenario"
 )
 
 // Options are what the user asks for.
@@ -48,8 +48,8 @@ type Plan struct {
 	Options
 	Notes report.Notes
 
-	fleet  *fleet.Fleet
-	market *market.Market
+	fleet         *fleet.Fleet
+	instanceTypes *instancetypes.Market
 	// cues are in order of time.
 	cues []cue
 }
@@ -102,10 +102,10 @@ func Read(opts Options) (*Plan, error) {
 
 // Stock decides what the cloud sells, given Karpenter's file of AWS's types, and all that follows from that.
 func (p *Plan) Stock(awsInstanceTypes string) (err error) {
-	if p.market, err = market.Open(p.fleet, market.Files{AWS: awsInstanceTypes, Own: p.InstanceTypes}, &p.Notes); err != nil {
+	if p.instanceTypes, err = instancetypes.Open(p.fleet, instancetypes.Files{AWS: awsInstanceTypes, Own: p.InstanceTypes}, &p.Notes); err != nil {
 		return err
 	}
-	faults, err := scenario.Aim(lo.Map(p.cues, func(c cue, _ int) scenario.Event { return c.Event }), p.Seed, p.market.Zones, p.market.MainZone)
+	faults, err := scenario.Aim(lo.Map(p.cues, func(c cue, _ int) scenario.Event { return c.Event }), p.Seed, p.instanceTypes.Zones, p.instanceTypes.MainZone)
 	if err != nil {
 		return err
 	}
@@ -120,7 +120,7 @@ func (p *Plan) Stock(awsInstanceTypes string) (err error) {
 
 func (p *Plan) warn() {
 	for _, pool := range p.fleet.Pools {
-		for _, trap := range traps.In(pool.NodePool, p.Start, func(name corev1.ResourceName) bool { return p.market.MayHave(pool.Name, name) }) {
+		for _, trap := range traps.In(pool.NodePool, p.Start, func(name corev1.ResourceName) bool { return p.instanceTypes.MayHave(pool.Name, name) }) {
 			place := pool.Source.Errorf(trap.Path, "")
 			p.Notes.Warnings.Add("NodePool %s, %s (%s:%d): %s", pool.Name, place.Field, place.File, place.Line, trap.Problem)
 		}
@@ -140,7 +140,7 @@ func (p *Plan) warn() {
 
 // prices is empty if no cost can be told.
 func (p *Plan) prices() string {
-	return lo.Ternary(p.market.Approximate, "", "the prices of "+strings.Join(lo.CoalesceSliceOrEmpty(p.market.Sources, []string{"no type"}), " and "))
+	return lo.Ternary(p.instanceTypes.Approximate, "", "the prices of "+strings.Join(lo.CoalesceSliceOrEmpty(p.instanceTypes.Sources, []string{"no type"}), " and "))
 }
 
 // stuckAfter is longer than Kubernetes takes to give up on a node's pods, and to have them run on a new one.

@@ -14,13 +14,12 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
-	"github.com/karpenter-sawhorse/sawhorse/internal/artifacts"
 	"github.com/karpenter-sawhorse/sawhorse/internal/build"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/embedded"
-	"github.com/karpenter-sawhorse/sawhorse/internal/job"
 	"github.com/karpenter-sawhorse/sawhorse/internal/pricelist"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/answer"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report/artifacts"
 )
 
 // idleStep is longer than a spec's, since a rehearsal is measured in minutes and mostly waits.
@@ -98,7 +97,7 @@ func (p *Plan) conclude(result *report.Report, evidence answer.Evidence, finishe
 
 // perform returns what evidence there is, however the rehearsal ends.
 func (d *director) perform(ctx context.Context, binaries build.Binaries) (evidence answer.Evidence, err error) {
-	prices, err := json.Marshal(d.market.List)
+	prices, err := json.Marshal(d.instanceTypes.List)
 	if err == nil {
 		err = os.WriteFile(d.file(priceListFile), prices, 0o644)
 	}
@@ -123,7 +122,7 @@ func (d *director) perform(ctx context.Context, binaries build.Binaries) (eviden
 	}
 	err = errors.Join(err, d.cluster.Close(ctx))
 	if evidence.History != nil {
-		err = errors.Join(err, save(evidence.History, d.file(job.HistoryFile)), os.Remove(d.file(changesFile)))
+		err = errors.Join(err, save(evidence.History, d.file(artifacts.HistoryFile)), os.Remove(d.file(changesFile)))
 	}
 	return evidence, err
 }

@@ -22,8 +22,8 @@ var DecisiveFlags = map[string]string{
 // settings are all that shapes the answer besides the manifests.
 func (p *Plan) settings(karpenter string) []report.Setting {
 	flags := lo.Assign(DecisiveFlags, p.Settings.Flags)
-	types := slices.Clone(p.market.Sources)
-	if p.market.Approximate {
+	types := slices.Clone(p.instanceTypes.Sources)
+	if p.instanceTypes.Approximate {
 		types = append(types, "generic ones")
 	}
 	return []report.Setting{
@@ -34,7 +34,7 @@ func (p *Plan) settings(karpenter string) []report.Setting {
 		{Name: "Node boot time", Value: report.Span(p.BootTime.Seconds())},
 		{Name: "Pod start-up time", Value: report.Span(p.PodStartTime.Seconds())},
 		{Name: "Instance types", Value: cmp.Or(strings.Join(types, ", and "), "none") + "; the kubelet reserves only 100m of CPU and 10Mi"},
-		{Name: "Zones", Value: strings.Join(p.market.Zones, ", ")},
+		{Name: "Zones", Value: strings.Join(p.instanceTypes.Zones, ", ")},
 		{Name: "Seed", Value: fmt.Sprint(p.Seed)},
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/artifacts"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report/artifacts"
 )
 
 // Shards are the reports of the parts of one run. A run on Kind may have a full set of shards for each node image.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/artifacts"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report/artifacts"
 )
 
 // The report's files in the artifacts directory.

@@ -11,7 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/artifacts"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report/artifacts"
 )
 
 // The golden report has every field of version 1. Add to it, but change nothing in it.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/job"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report/artifacts"
 )
 
 // Progress is what to print when a spec has finished as number done of total. Dir is the artifacts directory.
@@ -39,7 +39,7 @@ func (s Spec) explain(dir string) string {
 	var files string
 	if s.Dir != "" {
 		where := filepath.Join(dir, filepath.FromSlash(s.Dir)) + string(filepath.Separator)
-		files = fmt.Sprintf("%s (%s, *.log)", where, job.HistoryFile) // which logs there are depends on the cluster
+		files = fmt.Sprintf("%s (%s, *.log)", where, artifacts.HistoryFile) // which logs there are depends on the cluster
 	}
 	paragraphs := []string{
 		s.Reason,

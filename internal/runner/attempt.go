@@ -13,9 +13,10 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/job"
-	"github.com/karpenter-sawhorse/sawhorse/internal/process"
+	"github.com/karpenter-sawhorse/sawhorse/internal/proc"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report/artifacts"
+	"github.com/karpenter-sawhorse/sawhorse/internal/runner/job"
 )
 
 // graceToSave is how long an interrupted worker has to save its history.
@@ -23,7 +24,7 @@ var graceToSave = 15 * time.Second
 
 // clocked is a cluster with a clock, on which it must start the worker itself.
 type clocked interface {
-	Run(ctx context.Context, spec process.Spec) (*process.Process, error)
+	Run(ctx context.Context, spec proc.Spec) (*proc.Process, error)
 }
 
 // diagnosed is a cluster that can name the process that holds it up.
@@ -55,8 +56,8 @@ func (l *lane) attempt(ctx context.Context, t turn) (report.Spec, error) {
 	}
 	dir, began := l.Artifacts.Path(name), time.Now()
 	logs := []excerpt{
-		beginExcerpt(l.cluster.ControllerLog(), filepath.Join(dir, job.ControllerLog)),
-		beginExcerpt(l.cluster.CloudLog(), filepath.Join(dir, job.CloudLog)),
+		beginExcerpt(l.cluster.ControllerLog(), filepath.Join(dir, artifacts.ControllerLog)),
+		beginExcerpt(l.cluster.CloudLog(), filepath.Join(dir, artifacts.CloudLog)),
 	}
 	worker, err := l.startWorker(ctx, t, dir)
 	if err != nil {
@@ -77,7 +78,7 @@ func (l *lane) attempt(ctx context.Context, t turn) (report.Spec, error) {
 	return result, nil
 }
 
-func (l *lane) startWorker(ctx context.Context, t turn, dir string) (*process.Process, error) {
+func (l *lane) startWorker(ctx context.Context, t turn, dir string) (*proc.Process, error) {
 	text, err := json.MarshalIndent(job.Job{
 		Key: t.spec.Key(), Run: l.id, Seed: t.workerSeed(), Dir: dir,
 		Kubeconfig: l.cluster.Kubeconfig(), Control: l.control.Path(), ControllerLog: l.cluster.ControllerLog(),
@@ -90,18 +91,18 @@ func (l *lane) startWorker(ctx context.Context, t turn, dir string) (*process.Pr
 	if err := os.WriteFile(file, text, 0o644); err != nil {
 		return nil, err
 	}
-	spec := process.Spec{
+	spec := proc.Spec{
 		Name: "the worker", Path: l.backend.Worker, Args: slices.Concat(l.backend.WorkerArgs, []string{file}), Env: l.backend.WorkerEnv,
-		Dir: dir, Log: filepath.Join(dir, job.SpecLog),
+		Dir: dir, Log: filepath.Join(dir, artifacts.SpecLog),
 	}
 	if onClock, ok := l.cluster.(clocked); ok {
 		return onClock.Run(ctx, spec)
 	}
-	return process.Start(spec)
+	return proc.Start(spec)
 }
 
 // await returns the worker's result, or stands in for it if the worker crashes or has to be stopped.
-func (l *lane) await(ctx context.Context, t turn, worker *process.Process, dir string) report.Spec {
+func (l *lane) await(ctx context.Context, t turn, worker *proc.Process, dir string) report.Spec {
 	select {
 	case <-worker.Done():
 		result, err := readResult(dir)
@@ -143,7 +144,7 @@ func (l *lane) hung(ctx context.Context) error {
 }
 
 // interrupt ends the worker, and returns what it could save under the runner's own verdict.
-func (l *lane) interrupt(worker *process.Process, dir string, state report.State, reason string) report.Spec {
+func (l *lane) interrupt(worker *proc.Process, dir string, state report.State, reason string) report.Spec {
 	_ = worker.Signal(os.Interrupt) // if that fails, it is killed
 	select {
 	case <-worker.Done():
@@ -162,13 +163,13 @@ func (l *lane) interrupt(worker *process.Process, dir string, state report.State
 }
 
 func readResult(dir string) (report.Spec, error) {
-	text, err := os.ReadFile(filepath.Join(dir, job.ResultFile))
+	text, err := os.ReadFile(filepath.Join(dir, artifacts.ResultFile))
 	if err != nil {
 		return report.Spec{}, err
 	}
 	var result report.Spec
 	if err := json.Unmarshal(text, &result); err != nil {
-		return report.Spec{}, fmt.Errorf("reading %s: %w", job.ResultFile, err)
+		return report.Spec{}, fmt.Errorf("reading %s: %w", artifacts.ResultFile, err)
 	}
 	return result, result.Validate()
 }

@@ -16,11 +16,11 @@ import (
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/internal/artifacts"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster"
-	"github.com/karpenter-sawhorse/sawhorse/internal/control"
-	"github.com/karpenter-sawhorse/sawhorse/internal/job"
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/control"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report/artifacts"
+	"github.com/karpenter-sawhorse/sawhorse/internal/runner/job"
 )
 
 // TestMain makes the test's own binary the worker when it is given a job.
@@ -62,7 +62,7 @@ func fakeWorker(task job.Job) {
 		time.Sleep(lo.Ternary(variant == "deaf", time.Hour, 0))
 		result.State, result.Failure = report.Failed, &report.Failure{Step: "waiting"}
 	}
-	lo.Must0(os.WriteFile(filepath.Join(task.Dir, job.ResultFile), lo.Must(json.Marshal(result)), 0o600))
+	lo.Must0(os.WriteFile(filepath.Join(task.Dir, artifacts.ResultFile), lo.Must(json.Marshal(result)), 0o600))
 }
 
 type fakeCluster struct {

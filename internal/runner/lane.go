@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster"
-	"github.com/karpenter-sawhorse/sawhorse/internal/control"
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/control"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 )
 

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/artifacts"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report/artifacts"
 )
 
 // Why a spec was not run.

@@ -43,7 +43,7 @@ runs:
           ~/go/pkg/mod
           ~/.cache/go-build
           ~/.cache/sawhorse/controlplanes
-        key: sawhorse-${{ runner.os }}-${{ runner.arch }}-${{ inputs.target }}-${{ inputs.cluster }}-${{ github.action_path }}-${{ hashFiles('Makefile', '**/go.sum*', 'internal/toolchain/**') }}
+        key: sawhorse-${{ runner.os }}-${{ runner.arch }}-${{ inputs.target }}-${{ inputs.cluster }}-${{ github.action_path }}-${{ hashFiles('Makefile', '**/go.sum*', 'internal/build/toolchain/**') }}
         restore-keys: sawhorse-${{ runner.os }}-${{ runner.arch }}-${{ inputs.target }}-${{ inputs.cluster }}-
     # Inputs reach make as variables of the environment, so none is ever read as a script.
     # setup-go sets GOTOOLCHAIN=local, which would override the Makefile.

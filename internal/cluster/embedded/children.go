@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/clock"
-	"github.com/karpenter-sawhorse/sawhorse/internal/process"
+	"github.com/karpenter-sawhorse/sawhorse/internal/proc"
 )
 
 const (
@@ -24,13 +24,13 @@ const (
 
 // child is a process of the cluster.
 type child struct {
-	*process.Process
+	*proc.Process
 	// vital is set while its end would break the cluster.
 	vital atomic.Bool
 }
 
 // spawn starts a process that Close will kill.
-func (c *Cluster) spawn(spec process.Spec, vital bool) (*child, error) {
+func (c *Cluster) spawn(spec proc.Spec, vital bool) (*child, error) {
 	spec.Env = slices.DeleteFunc(slices.Clone(spec.Env), func(setting string) bool { return strings.HasPrefix(setting, clock.Variable+"=") })
 	if c.clock != nil {
 		spec.Env = append(spec.Env, c.clock.Env())
@@ -43,7 +43,7 @@ func (c *Cluster) spawn(spec process.Spec, vital bool) (*child, error) {
 	if c.alive.Err() != nil {
 		return nil, context.Cause(c.alive)
 	}
-	started, err := process.Start(spec)
+	started, err := proc.Start(spec)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +89,7 @@ func (c *Cluster) PIDs() map[string]int {
 
 // Run starts a further process, such as a spec's worker, and returns once that has joined the clock. Time skips from
 // then on, for as long as the process lives. Its end does not break the cluster.
-func (c *Cluster) Run(ctx context.Context, spec process.Spec) (*process.Process, error) {
+func (c *Cluster) Run(ctx context.Context, spec proc.Spec) (*proc.Process, error) {
 	defer c.hold()()
 	ch, err := c.spawn(spec, false)
 	if err != nil {

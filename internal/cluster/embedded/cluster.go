@@ -18,8 +18,8 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/internal/build"
 	"github.com/karpenter-sawhorse/sawhorse/internal/clock"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster"
-	"github.com/karpenter-sawhorse/sawhorse/internal/cores"
-	"github.com/karpenter-sawhorse/sawhorse/internal/scratch"
+	"github.com/karpenter-sawhorse/sawhorse/internal/proc"
+	"github.com/karpenter-sawhorse/sawhorse/internal/proc/scratch"
 )
 
 // Options configure a cluster.
@@ -47,7 +47,7 @@ type Options struct {
 	// Fleet tunes the cluster for that many nodes. With more than 100, a silent node takes longer to be noticed.
 	Fleet int
 	// Cores are where a cluster on the skipping clock runs.
-	Cores cores.Set
+	Cores proc.Cores
 }
 
 // Cluster is a running cluster. Its time passes at the real rate, except during Run and Skip, or as its Clock is told.

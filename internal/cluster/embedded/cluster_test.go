@@ -22,7 +22,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/internal/build"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/embedded"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/embedded/embeddedtest"
-	"github.com/karpenter-sawhorse/sawhorse/internal/process"
+	"github.com/karpenter-sawhorse/sawhorse/internal/proc"
 )
 
 // One cluster serves them all, since starting it takes longer than any of them. The last one breaks it.
@@ -47,7 +47,7 @@ func TestCluster(t *testing.T) {
 	t.Run("restarts Karpenter", func(t *testing.T) { restartsKarpenter(t, c) })
 	t.Run("runs beside another", func(t *testing.T) { runsBesideAnother(t, c) })
 	t.Run("refuses a program that is not on the clock", func(t *testing.T) {
-		spec := process.Spec{Name: "worker", Path: "/bin/sh", Args: []string{"-c", "echo hello"}, Log: filepath.Join(t.TempDir(), "log")}
+		spec := proc.Spec{Name: "worker", Path: "/bin/sh", Args: []string{"-c", "echo hello"}, Log: filepath.Join(t.TempDir(), "log")}
 		NewWithT(t).Expect(c.Run(t.Context(), spec)).Error().To(MatchError(MatchRegexp(`(?s)^worker cannot run.*CLOCK=real.*hello$`)))
 	})
 	t.Run("names a component that hangs, and one that dies", func(t *testing.T) { namesTheFaulty(t, c) })

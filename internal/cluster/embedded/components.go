@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/process"
+	"github.com/karpenter-sawhorse/sawhorse/internal/proc"
 )
 
 // The components. Each logs to a file of its name.
@@ -22,21 +22,21 @@ const (
 func RuntimeEnv() []string { return []string{"GOMAXPROCS=1", "GOGC=300", "GODEBUG=gcshrinkstackoff=1"} }
 
 // component inherits no variable, since Karpenter reads many and make exports its own.
-func (c *Cluster) component(name, program string, args ...string) process.Spec {
-	return process.Spec{
+func (c *Cluster) component(name, program string, args ...string) proc.Spec {
+	return proc.Spec{
 		Name: name, Path: program, Args: args, Dir: c.private.Path(), Log: c.logOf(name),
 		Env: append(RuntimeEnv(), "HOME="+c.private.Path()),
 	}
 }
 
-func (c *Cluster) controlPlane(name string, args ...string) process.Spec {
+func (c *Cluster) controlPlane(name string, args ...string) proc.Spec {
 	return c.component(name, c.opts.Binaries.ControlPlane, append([]string{name}, args...)...)
 }
 
 func (c *Cluster) socketURL(name string) string { return "unix://" + c.private.Path(name) }
 
 // etcd listens only on sockets in the private directory.
-func (c *Cluster) etcd() process.Spec {
+func (c *Cluster) etcd() proc.Spec {
 	return c.controlPlane(etcdName,
 		"--data-dir=etcd",
 		"--listen-client-urls="+c.socketURL(etcdSocket),
@@ -50,7 +50,7 @@ func (c *Cluster) etcd() process.Spec {
 	)
 }
 
-func (c *Cluster) apiServer() process.Spec {
+func (c *Cluster) apiServer() proc.Spec {
 	spec := c.controlPlane(apiServerName, append(c.auditFlags(),
 		"--etcd-servers="+c.socketURL(etcdSocket),
 		"--bind-address=127.0.0.1",
@@ -100,7 +100,7 @@ var unusedControllers = []string{
 	"ttl-controller",
 }
 
-func (c *Cluster) manager() process.Spec {
+func (c *Cluster) manager() proc.Spec {
 	return c.controlPlane(managerName,
 		"--kubeconfig="+kubeconfigFile,
 		"--leader-elect=false",
@@ -117,7 +117,7 @@ func (c *Cluster) manager() process.Spec {
 	)
 }
 
-func (c *Cluster) scheduler() process.Spec {
+func (c *Cluster) scheduler() proc.Spec {
 	return c.controlPlane(schedulerName,
 		"--kubeconfig="+kubeconfigFile,
 		"--leader-elect=false",
@@ -127,7 +127,7 @@ func (c *Cluster) scheduler() process.Spec {
 	)
 }
 
-func (c *Cluster) cloud() process.Spec {
+func (c *Cluster) cloud() proc.Spec {
 	return c.component(cloudName, c.opts.Binaries.Cloud, append([]string{
 		"--kubeconfig=" + c.Kubeconfig(),
 		"--health-probe-bind-address=" + c.ports.cloudHealth.address(),

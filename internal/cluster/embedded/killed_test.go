@@ -11,7 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/embedded/embeddedtest"
-	"github.com/karpenter-sawhorse/sawhorse/internal/scratch"
+	"github.com/karpenter-sawhorse/sawhorse/internal/proc/scratch"
 )
 
 const launcherVariable = "PLAY_THE_LAUNCHER"

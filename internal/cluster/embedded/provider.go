@@ -9,7 +9,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/internal/process"
+	"github.com/karpenter-sawhorse/sawhorse/internal/proc"
 )
 
 // Provider says how to run another provider's controller. Its fake of its cloud creates the Nodes, so of our fake
@@ -47,7 +47,7 @@ func (p *Provider) hasFlag(name string) bool {
 }
 
 // configure adds the provider's settings to a controller that is yet to get a spec's, which must win over them.
-func (p *Provider) configure(controller *process.Spec, settings provider.Settings) {
+func (p *Provider) configure(controller *proc.Spec, settings provider.Settings) {
 	for _, name := range slices.Sorted(maps.Keys(p.Env)) {
 		controller.Env = append(controller.Env, name+"="+p.Env[name])
 	}

@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/process"
+	"github.com/karpenter-sawhorse/sawhorse/internal/proc"
 	"github.com/karpenter-sawhorse/sawhorse/kwok"
 )
 
@@ -48,7 +48,7 @@ func (c *Cluster) start(ctx context.Context) error {
 }
 
 // launch starts a process that the cluster cannot do without, and returns once it is ready.
-func (c *Cluster) launch(ctx context.Context, spec process.Spec, ready func(context.Context) error) error {
+func (c *Cluster) launch(ctx context.Context, spec proc.Spec, ready func(context.Context) error) error {
 	ch, err := c.spawn(spec, true)
 	if err != nil {
 		return err

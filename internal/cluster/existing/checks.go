@@ -22,7 +22,7 @@ import (
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
-	"github.com/karpenter-sawhorse/sawhorse/internal/eligibility"
+	"github.com/karpenter-sawhorse/sawhorse/internal/selection"
 )
 
 func (s *Survey) checkServer(ctx context.Context) error {
@@ -50,7 +50,7 @@ func (s *Survey) checkServer(ctx context.Context) error {
 			return fmt.Errorf("its clock is %s off this machine's, so specs could not tell what happened when; set the clocks right", off.Round(time.Second))
 		}
 	}
-	if eligibility.Before(server.GitVersion, "v1.30.0") {
+	if selection.Before(server.GitVersion, "v1.30.0") {
 		s.note(doubt, "Kubernetes", "%s; specs that use admission policies or slow shutdowns need v1.30, and will fail", server.GitVersion)
 	} else {
 		s.note(good, "Kubernetes", "%s", server.GitVersion)

@@ -15,7 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/internal/eligibility"
+	"github.com/karpenter-sawhorse/sawhorse/internal/selection"
 )
 
 const noDeployment = "it needs Karpenter's Deployment, and none was found; name it under controller in a provider file"
@@ -125,8 +125,8 @@ func (s *Survey) settle(seen sighting, declared provider.Settings) {
 	if limits.Assumed {
 		limits.Running.FeatureGates, limits.Running.Flags = lo.Assign(declared.FeatureGates), lo.Assign(declared.Flags, seen.Settings.Flags)
 	}
-	gates := eligibility.Describe(provider.Settings{FeatureGates: limits.Running.FeatureGates})
-	switch wrong := eligibility.Describe(s.Rules.Unmet(declared)); {
+	gates := selection.Describe(provider.Settings{FeatureGates: limits.Running.FeatureGates})
+	switch wrong := selection.Describe(s.Rules.Unmet(declared)); {
 	case wrong != "":
 		s.note(problem, "Feature gates", "%s was declared, but the controller does not run so; change the controller, or leave that out", wrong)
 	case limits.Assumed && gates == "":
@@ -134,7 +134,7 @@ func (s *Survey) settle(seen sighting, declared provider.Settings) {
 	default:
 		s.note(good, "Feature gates", "%s%s", cmp.Or(gates, "Karpenter's defaults"), lo.Ternary(limits.Assumed, ", as declared", ""))
 	}
-	if unusual := eligibility.Describe(eligibility.Unusual(limits.Running)); unusual != "" {
+	if unusual := selection.Describe(selection.Unusual(limits.Running)); unusual != "" {
 		s.note(doubt, "Flags", "specs that count on the default may fail under %s", unusual)
 	}
 }
@@ -159,7 +159,7 @@ func (s *Survey) checkRelease(ctx context.Context, seen sighting, declared strin
 	for _, landmark := range landmarks {
 		if strings.Contains(string(crd), `"`+landmark.word+`"`) {
 			atLeast = landmark.release
-		} else if !eligibility.Before(seen.Karpenter, landmark.release) {
+		} else if !selection.Before(seen.Karpenter, landmark.release) {
 			plausible = false
 		}
 	}

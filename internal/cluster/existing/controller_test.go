@@ -13,8 +13,8 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/embedded"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/embedded/embeddedtest"
-	"github.com/karpenter-sawhorse/sawhorse/internal/eligibility"
 	"github.com/karpenter-sawhorse/sawhorse/internal/manifest"
+	"github.com/karpenter-sawhorse/sawhorse/internal/selection"
 )
 
 func TestSettingsAreReadAndWrittenWhereTheyAre(t *testing.T) {
@@ -61,7 +61,7 @@ func TestARestartedDeploymentIsPutBack(t *testing.T) {
 
 	// Metrics and logs are left out, since the API server would ask a node that is not there.
 	survey := &Survey{Connection: c, controller: deployment, knownKinds: lo.Must(c.kinds())}
-	survey.Rules.Existing = &eligibility.Existing{MaxNodes: 1}
+	survey.Rules.Existing = &selection.Existing{MaxNodes: 1}
 	g.Expect(c.findDeployment(ctx)).To(Equal("kube-system/karpenter"))
 	static := provider.Settings{FeatureGates: map[string]bool{"StaticCapacity": true}}
 	g.Expect(survey.Open(ctx, "test", static, io.Discard)).Error().To(MatchError(ContainSubstring("--allow-disruptive")))

@@ -11,7 +11,7 @@ import (
 	cliflag "k8s.io/component-base/cli/flag"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/internal/eligibility"
+	"github.com/karpenter-sawhorse/sawhorse/internal/selection"
 )
 
 const gatesFlag = "feature-gates"
@@ -49,7 +49,7 @@ func flagOf(container *corev1.Container, flag string) (string, bool) {
 // feature gates may come from a ConfigMap.
 func settingsOf(container *corev1.Container) (settings provider.Settings, whole bool, err error) {
 	settings = provider.Settings{FeatureGates: map[string]bool{}, Flags: map[string]string{}}
-	for flag := range eligibility.FlagDefaults {
+	for flag := range selection.FlagDefaults {
 		if value, found := flagOf(container, flag); found {
 			settings.Flags[flag] = value
 		}

@@ -15,8 +15,8 @@ import (
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/internal/eligibility"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+	"github.com/karpenter-sawhorse/sawhorse/internal/selection"
 )
 
 // patience is how long a cluster may take to answer.
@@ -38,7 +38,7 @@ type Request struct {
 type Survey struct {
 	*Connection
 	// Rules has the request's Provider, with the capabilities that the cluster adds.
-	Rules eligibility.Rules
+	Rules selection.Rules
 	// KubeletFaults says that the cluster acts on Faults of that layer.
 	KubeletFaults bool
 	// Logger is the controller's Deployment, if its log can be read.
@@ -75,9 +75,9 @@ func (c *Connection) Survey(ctx context.Context, request Request) (*Survey, erro
 	if err != nil {
 		return nil, err
 	}
-	s := &Survey{Connection: c, controller: request.Provider.Controller, Rules: eligibility.Rules{
+	s := &Survey{Connection: c, controller: request.Provider.Controller, Rules: selection.Rules{
 		Provider: request.Provider, Why: map[provider.Capability]string{},
-		Existing: &eligibility.Existing{MaxNodes: cmp.Or(request.MaxNodes, DefaultMaxNodes), AllowDisruptive: request.AllowDisruptive},
+		Existing: &selection.Existing{MaxNodes: cmp.Or(request.MaxNodes, DefaultMaxNodes), AllowDisruptive: request.AllowDisruptive},
 	}}
 	// Each needs those before it, and returns an error if there is no going on.
 	for _, step := range []struct {

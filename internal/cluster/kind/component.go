@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/process"
+	"github.com/karpenter-sawhorse/sawhorse/internal/proc"
 )
 
 // namespace and the Deployments' names are those of kwok.Manifests.
@@ -205,7 +205,7 @@ func (c *component) update(ctx context.Context, edit func(*appsv1.DeploymentSpec
 }
 
 func (c *component) logTail() string {
-	return fmt.Sprintf("the end of %s:\n%s", c.log.Name(), process.Tail(c.log.Name(), c.logStart))
+	return fmt.Sprintf("the end of %s:\n%s", c.log.Name(), proc.Tail(c.log.Name(), c.logStart))
 }
 
 // containerEnv turns NAME=value pairs into variables whose values the kubelet will not expand.

@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/build"
+	"github.com/karpenter-sawhorse/sawhorse/internal/build/toolchain"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/image"
-	"github.com/karpenter-sawhorse/sawhorse/internal/toolchain"
 	kindconfig "github.com/karpenter-sawhorse/sawhorse/kind-config"
 )
 

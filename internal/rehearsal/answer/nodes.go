@@ -17,9 +17,9 @@ import (
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
-	"github.com/karpenter-sawhorse/sawhorse/internal/repair"
+	"github.com/karpenter-sawhorse/sawhorse/internal/diagnose"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
-	"github.com/karpenter-sawhorse/sawhorse/internal/status"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rules/repair"
 )
 
 func (e Evidence) nodes() report.Nodes {
@@ -125,7 +125,7 @@ func (e Evidence) steps() []report.Step {
 	return lo.Map(e.Actions, func(action Action, i int) report.Step {
 		step := report.Step{At: e.since(action.At), Name: action.Name, Edit: action.Edit}
 		if f := faults[action.Name]; action.Fault && f != nil {
-			step.Fault, step.Effect, step.Missed = string(f.Spec.Type), status.Effect(f), len(f.Status.Hits) == 0
+			step.Fault, step.Effect, step.Missed = string(f.Spec.Type), diagnose.Effect(f), len(f.Status.Hits) == 0
 		}
 		if action.Edit {
 			next, _ := lo.Find(e.Actions[i+1:], func(later Action) bool { return later.Edit })

@@ -15,7 +15,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/internal/status"
+	"github.com/karpenter-sawhorse/sawhorse/internal/diagnose"
 )
 
 // cursor has the objects of one kind as they were at a time, which only moves forward.
@@ -66,7 +66,7 @@ func newReplay(h *history.History, settings provider.Settings) *replay {
 	}
 }
 
-func (r *replay) snapshot(now time.Time) (_ *status.Snapshot, err error) {
+func (r *replay) snapshot(now time.Time) (_ *diagnose.Snapshot, err error) {
 	for ; len(r.events) > 0 && !r.events[0].At.After(now); r.events = r.events[1:] {
 		event := *r.events[0].Object
 		event.LastTimestamp.Time = r.events[0].At // which the newer API of events leaves empty
@@ -74,7 +74,7 @@ func (r *replay) snapshot(now time.Time) (_ *status.Snapshot, err error) {
 			r.said[topic{event.InvolvedObject.UID, event.Reason, byKarpenter}] = &event
 		}
 	}
-	s := &status.Snapshot{
+	s := &diagnose.Snapshot{
 		Now: now, Settings: &r.settings, Nodes: lo.FromSlicePtr(r.nodes.at(now)), NodeClaims: lo.FromSlicePtr(r.claims.at(now)),
 		NodePools: lo.FromSlicePtr(r.pools.at(now)), Pods: lo.FromSlicePtr(r.pods.at(now)), Faults: lo.FromSlicePtr(r.faults.at(now)),
 	}

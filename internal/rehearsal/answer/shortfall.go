@@ -16,9 +16,9 @@ import (
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
+	"github.com/karpenter-sawhorse/sawhorse/internal/diagnose"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/fleet"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
-	"github.com/karpenter-sawhorse/sawhorse/internal/status"
 )
 
 // longestQuote bounds a message of Karpenter's, which has a paragraph for each pool.
@@ -26,13 +26,13 @@ const longestQuote = 900
 
 // scene is one moment of a replay.
 type scene struct {
-	*status.Snapshot
+	*diagnose.Snapshot
 	said        map[topic]*corev1.Event
 	volumeZones map[string]string
 }
 
 // shortfall says why a workload lacks pods, if it does.
-func (s scene) shortfall(w *workload, level report.Level, holdups []status.Holdup) finding {
+func (s scene) shortfall(w *workload, level report.Level, holdups []diagnose.Holdup) finding {
 	version := w.latest()
 	if !version.Measured() && len(w.pods) == 0 {
 		return s.refusal(w)
@@ -107,7 +107,7 @@ func (s scene) unscheduled(pod *corev1.Pod) finding {
 }
 
 // findingOf looks further into a node whose pods would fit nowhere else.
-func (s scene) findingOf(holdup status.Holdup) finding {
+func (s scene) findingOf(holdup diagnose.Holdup) finding {
 	reason, _, _ := strings.Cut(holdup.Reason, ", requirements=")
 	found := finding{causeIn(holdup.Reason), reason}
 	if found.cause != causeNoFit {
@@ -156,12 +156,12 @@ func (s scene) unfitPools() (reasons []string) {
 	return reasons
 }
 
-func (s scene) unready(pod *corev1.Pod, holdups []status.Holdup) finding {
+func (s scene) unready(pod *corev1.Pod, holdups []diagnose.Holdup) finding {
 	if attach := s.said[topic{pod.UID, "FailedAttachVolume", false}]; attach != nil && pod.Status.Phase == corev1.PodPending {
 		return finding{causeVolume, fmt.Sprintf("the pod %s waits for its volume: %s", pod.Name, quote(attach))}
 	}
 	state := fmt.Sprintf("the pod %s is %s on %s", pod.Name, lo.Ternary(history.Deleting(pod), "Terminating", "not Ready"), pod.Spec.NodeName)
-	if holdup, found := lo.Find(holdups, func(h status.Holdup) bool { return h.Name == pod.Spec.NodeName && !h.Sound }); found {
+	if holdup, found := lo.Find(holdups, func(h diagnose.Holdup) bool { return h.Name == pod.Spec.NodeName && !h.Sound }); found {
 		node := s.findingOf(holdup)
 		return finding{node.cause, state + ", which is " + node.reason}
 	}

@@ -12,9 +12,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/job"
 	"github.com/karpenter-sawhorse/sawhorse/internal/manifest"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report/artifacts"
 )
 
 // Stdin is the path that stands for the standard input.
@@ -74,7 +74,9 @@ func (r *reader) tree(root string) error {
 }
 
 // isArtifacts reports whether an earlier rehearsal wrote a directory.
-func isArtifacts(dir string) bool { return isRegular(filepath.Join(dir, "rehearsal", job.HistoryFile)) }
+func isArtifacts(dir string) bool {
+	return isRegular(filepath.Join(dir, "rehearsal", artifacts.HistoryFile))
+}
 
 func isRegular(path string) bool {
 	info, err := os.Stat(path)

@@ -19,9 +19,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
-	"github.com/karpenter-sawhorse/sawhorse/internal/job"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
-	"github.com/karpenter-sawhorse/sawhorse/internal/timeline"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report/artifacts"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report/timeline"
 )
 
 //go:embed assets
@@ -41,14 +41,14 @@ type contents struct {
 }
 
 // Render returns the page of a report, with the histories and logs in its artifacts directory.
-func Render(r report.Report, artifacts fs.FS) ([]byte, error) {
+func Render(r report.Report, files fs.FS) ([]byte, error) {
 	specs := make([]spec, len(r.Specs))
 	var work errgroup.Group
 	work.SetLimit(runtime.GOMAXPROCS(0))
 	for i, result := range r.Specs {
 		work.Go(func() (err error) {
 			specs[i].Title = result.Title()
-			if drawn, missing := load(artifacts, result.Dir); missing != nil {
+			if drawn, missing := load(files, result.Dir); missing != nil {
 				specs[i].Missing = missing.Error()
 			} else {
 				specs[i].Timeline, err = pack(drawn)
@@ -77,8 +77,8 @@ func asset(name string) string {
 	return string(bytes.ReplaceAll(lo.Must(assets.ReadFile("assets/"+name)), []byte("\r\n"), []byte("\n")))
 }
 
-func load(artifacts fs.FS, dir string) (*timeline.Timeline, error) {
-	text, err := fs.ReadFile(artifacts, path.Join(dir, job.HistoryFile))
+func load(files fs.FS, dir string) (*timeline.Timeline, error) {
+	text, err := fs.ReadFile(files, path.Join(dir, artifacts.HistoryFile))
 	if dir == "" || errors.Is(err, fs.ErrNotExist) {
 		return nil, errors.New("the spec left no history")
 	} else if err != nil {
@@ -86,11 +86,11 @@ func load(artifacts fs.FS, dir string) (*timeline.Timeline, error) {
 	}
 	h, err := history.Read(bytes.NewReader(text))
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path.Join(dir, job.HistoryFile), err)
+		return nil, fmt.Errorf("%s: %w", path.Join(dir, artifacts.HistoryFile), err)
 	}
 	drawn := timeline.Of(h)
-	for _, source := range []lo.Tuple2[string, string]{{A: "karpenter", B: job.ControllerLog}, {A: "cloud", B: job.CloudLog}} {
-		log, _ := fs.ReadFile(artifacts, path.Join(dir, source.B)) // a timeline is of use without its logs
+	for _, source := range []lo.Tuple2[string, string]{{A: "karpenter", B: artifacts.ControllerLog}, {A: "cloud", B: artifacts.CloudLog}} {
+		log, _ := fs.ReadFile(files, path.Join(dir, source.B)) // a timeline is of use without its logs
 		drawn.AddLog(source.A, log)
 	}
 	return drawn, nil

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
-	_ "github.com/karpenter-sawhorse/sawhorse/internal/rootlog" // sets the logger
+	_ "github.com/karpenter-sawhorse/sawhorse/internal/clock/rootlog" // sets the logger
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/simulator"
 )
 

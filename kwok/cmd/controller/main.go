@@ -25,8 +25,8 @@ import (
 	"sigs.k8s.io/karpenter/pkg/operator/options"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
+	_ "github.com/karpenter-sawhorse/sawhorse/internal/clock/rootlog" // sets the logger
 	"github.com/karpenter-sawhorse/sawhorse/internal/pricelist"
-	_ "github.com/karpenter-sawhorse/sawhorse/internal/rootlog" // sets the logger
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/cloudprovider"
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/faults"
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/instance"

@@ -1,0 +1,52 @@
+// Package job is what the runner and a worker say to each other. A worker is a process that runs one spec.
+//
+// The runner writes the Job to Dir/job.json and starts the worker with that path as its argument. The worker
+// writes a report.Spec to Dir/result.json, and exits with 0 whatever the verdict. On SIGINT it fails the spec,
+// saves the history, and ends without cleaning up.
+package job
+
+import "github.com/karpenter-sawhorse/sawhorse/framework/provider"
+
+// The files through which they speak.
+const (
+	JobFile = "job.json"
+)
+
+// Job asks for one spec to be run.
+type Job struct {
+	// Key is the spec's framework.Spec.Key.
+	Key string `json:"key"`
+	// Run labels all that the run makes.
+	Run string `json:"run"`
+	// Seed decides names and the choices of faults.
+	Seed int64 `json:"seed"`
+	// Dir is the spec's directory among the artifacts.
+	Dir        string `json:"dir"`
+	Kubeconfig string `json:"kubeconfig"`
+	// Control is the socket of the cluster's control API, for control.NewClient.
+	Control string `json:"control"`
+	// ControllerLog is the whole log of the controller, which holds the provider's calls.
+	ControllerLog string `json:"controllerLog"`
+	// RealTime is set when the clock does not skip.
+	RealTime bool `json:"realTime"`
+	// Settings are what the controller is running with.
+	Settings provider.Settings `json:"settings"`
+	// Nodes is the size of the scale suite's fleet.
+	Nodes int `json:"nodes,omitempty"`
+	// KeepFailed leaves the objects of a failed spec as they are.
+	KeepFailed bool `json:"keepFailed"`
+	// Foreign is nil on the fake cloud.
+	Foreign *Foreign `json:"foreign,omitempty"`
+}
+
+// Foreign is somebody else's provider.
+type Foreign struct {
+	// Description is a file that holds a providerfile.Resolved. It may be secret, so it is not among the artifacts.
+	Description string `json:"description"`
+	Karpenter   string `json:"karpenter"`
+	// KubeletFaults says that the cluster acts on Faults of that layer.
+	KubeletFaults bool `json:"kubeletFaults,omitempty"`
+	// Context is set on an existing cluster. So is Deployment, as namespace/name, if the controller's log can be read.
+	Context    string `json:"context,omitempty"`
+	Deployment string `json:"deployment,omitempty"`
+}
