@@ -47,11 +47,13 @@ func (s Spec) junit() reporters.JUnitTestCase {
 		Name: s.Title() + ": " + s.Name, Classname: s.Suite, Status: string(s.State),
 		Time: s.WallSeconds, SystemOut: strings.Join(s.Notes, "\n"),
 	}
-	switch s.State {
+	switch s.Verdict() {
 	case Failed:
 		c.Failure = &reporters.JUnitFailure{Type: string(Failed), Message: firstLine(s.Reason), Description: s.explain("")}
 	case Skipped:
 		c.Skipped = &reporters.JUnitSkipped{Message: s.Reason}
+	case NotProved:
+		c.Status, c.Skipped = string(Skipped), &reporters.JUnitSkipped{Message: "not proved: " + s.Reason}
 	case KnownBug:
 		c.Status = string(Skipped)
 		c.Skipped = &reporters.JUnitSkipped{Message: strings.TrimSpace("known bug: " + s.Reason + " " + s.BugReport)}

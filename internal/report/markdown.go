@@ -25,10 +25,10 @@ func (r Report) Markdown() string {
 		text.WriteString("### The run failed\n\n" + codeBlock(r.Error))
 	}
 
-	text.WriteString("| Suite | Passed | Failed | Skipped | Known bugs |\n|---|--:|--:|--:|--:|\n")
+	text.WriteString("| Suite | Passed | Failed | Skipped | Known bugs | Not proved |\n|---|--:|--:|--:|--:|--:|\n")
 	for _, specs := range lo.PartitionBy(r.Specs, func(s Spec) string { return s.Suite }) {
-		n := lo.CountValuesBy(specs, func(s Spec) State { return s.State })
-		fmt.Fprintf(&text, "| %s | %d | %d | %d | %d |\n", EscapeMarkdown(specs[0].Suite), n[Passed], n[Failed], n[Skipped], n[KnownBug])
+		n := lo.CountValuesBy(specs, Spec.Verdict)
+		fmt.Fprintf(&text, "| %s | %d | %d | %d | %d | %d |\n", EscapeMarkdown(specs[0].Suite), n[Passed], n[Failed], n[Skipped], n[KnownBug], n[NotProved])
 	}
 	text.WriteString("\n")
 

@@ -37,7 +37,7 @@ type Result string
 // The results of a run.
 const (
 	RunPassed Result = "passed"
-	// RunPartial is a run in which nothing failed, but a selected spec was skipped.
+	// RunPartial is a run in which nothing failed, but a selected spec was skipped or not proved.
 	RunPartial Result = "partial"
 	RunFailed  Result = "failed"
 )
@@ -112,9 +112,9 @@ func (s Spec) Title() string {
 	return title
 }
 
-// In returns the specs that ended in a state.
+// In returns the specs that have a verdict.
 func (r Report) In(state State) []Spec {
-	return lo.Filter(r.Specs, func(s Spec, _ int) bool { return s.State == state })
+	return lo.Filter(r.Specs, func(s Spec, _ int) bool { return s.Verdict() == state })
 }
 
 // Conclude sets the fields that follow from the others.
@@ -124,7 +124,7 @@ func (r *Report) Conclude() {
 	switch {
 	case r.Error != "" || len(r.In(Failed)) > 0:
 		r.Result = RunFailed
-	case r.Interrupted || len(r.In(Skipped)) > 0:
+	case r.Interrupted || len(r.In(Skipped)) > 0 || len(r.In(NotProved)) > 0:
 		r.Result = RunPartial
 	default:
 		r.Result = RunPassed

@@ -51,6 +51,22 @@ func TestResult(t *testing.T) {
 	}
 }
 
+func TestSpecsThatARaceEndedAreCountedApart(t *testing.T) {
+	g := NewWithT(t)
+	r := Report{Specs: []Spec{
+		{ID: "known-10", Suite: "static", Name: "keeps a limit", State: KnownBug},
+		{ID: "static-07", Suite: "static", Name: "replaces", State: KnownBug, NotProved: true, Reason: "two writers"},
+	}}
+	r.Conclude()
+	g.Expect(r.Result).To(Equal(RunPartial))
+	g.Expect(r.Summary("")).To(And(
+		ContainSubstring("Known bugs:\n    known-10: keeps a limit\n\nNot proved, because a race in Karpenter struck:\n    static-07: replaces\n"),
+		HaveSuffix("1 known bug\n1 spec not proved\n0 passed, 0 failed, 0 skipped\n"),
+	))
+	g.Expect(r.Markdown()).To(ContainSubstring("| static | 0 | 0 | 0 | 1 | 1 |"))
+	g.Expect(r.junit()).To(ContainSubstring("not proved: two writers"))
+}
+
 func TestUnreadableReports(t *testing.T) {
 	g := NewWithT(t)
 	g.Expect(Read(t.TempDir())).Error().To(MatchError(ContainSubstring("has no report.json")))

@@ -11,6 +11,8 @@ const (
 	Failed   State = "failed"
 	Skipped  State = "skipped"
 	KnownBug State = "known-bug"
+	// NotProved is only ever a Verdict, since version 1 of the report has four states.
+	NotProved State = "not-proved"
 )
 
 // Spec is the result of one spec.
@@ -37,6 +39,10 @@ type Spec struct {
 	// BugReport is the address of a known bug's report. SeemsFixed is set when the spec of a known bug passed.
 	BugReport  string `json:"bugReport,omitempty"`
 	SeemsFixed bool   `json:"seemsFixed,omitempty"`
+	// Bug describes the known bug that the spec shows, or the race that struck it.
+	Bug *Bug `json:"bug,omitempty"`
+	// NotProved is set, with the state KnownBug, when a race ended the spec before it had made its assertions.
+	NotProved bool `json:"notProved,omitempty"`
 	// NotJudged gives the reason for each invariant that was not judged.
 	NotJudged map[string]string `json:"notJudged,omitempty"`
 	// Notes are measurements and warnings.
@@ -44,6 +50,23 @@ type Spec struct {
 	KPIs  []KPI    `json:"kpis,omitempty"`
 	// LeftOver is set when clean-up failed, so that the cluster is unfit for another spec.
 	LeftOver bool `json:"leftOver,omitempty"`
+}
+
+// Verdict is the state, with specs that were not proved apart from other known bugs.
+func (s Spec) Verdict() State {
+	if s.State == KnownBug && s.NotProved {
+		return NotProved
+	}
+	return s.State
+}
+
+// Bug is a bug in Karpenter. If Spec.BugReport is empty, nobody is known to have reported it.
+type Bug struct {
+	// Problem is what goes wrong, and Cause the place in Karpenter's source.
+	Problem string `json:"problem,omitempty"`
+	Cause   string `json:"cause,omitempty"`
+	// FixedIn is the first release without it, once there is one.
+	FixedIn string `json:"fixedIn,omitempty"`
 }
 
 // Failure is the evidence for a failed assertion.

@@ -15,7 +15,7 @@ import (
 
 // Progress is what to print when a spec has finished as number done of total. Dir is the artifacts directory.
 func (s Spec) Progress(done, total int, dir string) string {
-	verdict := map[State]string{Passed: "ok", Failed: "FAIL", Skipped: "skip", KnownBug: "bug"}[s.State]
+	verdict := map[State]string{Passed: "ok", Failed: "FAIL", Skipped: "skip", KnownBug: "bug", NotProved: "race"}[s.Verdict()]
 	text := fmt.Sprintf("[%*d/%d] %-4s %8s cluster %7s real  %s: %s\n", len(fmt.Sprint(total)), done, total,
 		verdict, duration(s.ClusterSeconds), duration(s.WallSeconds), s.Title(), s.Name)
 	for _, note := range s.Notes {
@@ -71,6 +71,9 @@ func (r Report) Summary(dir string) string {
 	if bugs := len(r.In(KnownBug)); bugs > 0 {
 		fmt.Fprintln(&text, Count(bugs, "known bug"))
 	}
+	if specs := len(r.In(NotProved)); specs > 0 {
+		fmt.Fprintln(&text, Count(specs, "spec"), "not proved")
+	}
 	fmt.Fprintln(&text, r.tally())
 	return text.String()
 }
@@ -117,6 +120,7 @@ func (r Report) sections() []section {
 		{"Failure rates", r.failureRates()},
 		{"Known bugs", lo.Uniq(lo.Map(r.In(KnownBug), bug))},
 		{"Known bugs that seem fixed", lo.Uniq(lo.Map(fixed, bug))},
+		{"Not proved, because a race in Karpenter struck", lo.Uniq(lo.Map(r.In(NotProved), bug))},
 		{"Invariants not judged", r.notJudged()},
 		{"Skipped", r.skips()},
 		{"Failed", lo.Map(r.In(Failed), func(s Spec, _ int) string { return s.Title() + ": " + s.Name })},

@@ -52,8 +52,8 @@ func Of(before, after report.Report, threshold float64) (Comparison, error) {
 
 // worstState speaks for all repetitions of a spec.
 func worstState(runs []report.Spec) report.State {
-	for _, state := range []report.State{report.Failed, report.KnownBug, report.Passed, report.Skipped} {
-		if slices.ContainsFunc(runs, func(s report.Spec) bool { return s.State == state }) {
+	for _, state := range []report.State{report.Failed, report.KnownBug, report.Passed, report.NotProved, report.Skipped} {
+		if slices.ContainsFunc(runs, func(s report.Spec) bool { return s.Verdict() == state }) {
 			return state
 		}
 	}
