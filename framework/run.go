@@ -46,22 +46,25 @@ type Environment struct {
 
 // It adds the spec to Ginkgo's tree.
 func (s Spec) It(env Environment) {
-	ginkgo.It(s.Key()+" "+s.Name, ginkgo.Label(s.AllLabels()...), func(ctx ginkgo.SpecContext) {
-		sim := newSandbox(s, env)
-		if lacking := sim.Provider.Lacks(s.Needs...); len(lacking) > 0 {
-			ginkgo.Skip(fmt.Sprintf("the provider %s lacks %v", env.Provider.Name, lacking))
-		}
-		// These run in reverse order, each whatever became of the others.
-		ginkgo.DeferCleanup(sim.conclude)
-		ginkgo.DeferCleanup(sim.judge)
-		ginkgo.DeferCleanup(sim.close)
+	ginkgo.It(s.Key()+" "+s.Name, ginkgo.Label(s.AllLabels()...), func(ctx ginkgo.SpecContext) { s.Run(ctx, env) })
+}
 
-		sim.open(ctx)
-		sim.runBody(ctx)
-		gomega.Expect(sim.bug.made).To(gomega.Equal(s.KnownBug != nil), "a spec with a KnownBug must call ExpectFixed")
-		gomega.Expect(sim.History.NodeClaims().Most(history.Staying)).To(gomega.BeNumerically("<=", s.MaxNodes),
-			"more NodeClaims existed at once than the spec's MaxNodes")
-	})
+// Run is the body of the spec's It, for a caller that learns the environment only once Ginkgo is running.
+func (s Spec) Run(ctx ginkgo.SpecContext, env Environment) {
+	sim := newSandbox(s, env)
+	if lacking := sim.Provider.Lacks(s.Needs...); len(lacking) > 0 {
+		ginkgo.Skip(fmt.Sprintf("the provider %s lacks %v", env.Provider.Name, lacking))
+	}
+	// These run in reverse order, each whatever became of the others.
+	ginkgo.DeferCleanup(sim.conclude)
+	ginkgo.DeferCleanup(sim.judge)
+	ginkgo.DeferCleanup(sim.close)
+
+	sim.open(ctx)
+	sim.runBody(ctx)
+	gomega.Expect(sim.bug.made).To(gomega.Equal(s.KnownBug != nil), "a spec with a KnownBug must call ExpectFixed")
+	gomega.Expect(sim.History.NodeClaims().Most(history.Staying)).To(gomega.BeNumerically("<=", s.MaxNodes),
+		"more NodeClaims existed at once than the spec's MaxNodes")
 }
 
 // close gathers the evidence of a failure while it is still there, and cleans up.

@@ -7,21 +7,25 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"os/signal"
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/existing"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report/artifacts"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report/page"
-	"github.com/karpenter-sawhorse/sawhorse/internal/runner/inprocess"
+	"github.com/karpenter-sawhorse/sawhorse/internal/runner"
 	"github.com/karpenter-sawhorse/sawhorse/internal/selection"
 )
 
@@ -41,11 +45,13 @@ type Options struct {
 
 	// Deployment is Karpenter's, as namespace/name. By default it is looked for.
 	Deployment string
-	// KarpenterRelease, FeatureGates and Flags stand in for what the cluster does not tell.
+	// KarpenterRelease, FeatureGates and Flags declare what the cluster does not tell.
 	KarpenterRelease string
 	FeatureGates     map[string]bool
 	Flags            map[string]string
 
+	// Seed repeats the names and fault choices of an earlier run, which printed it. Zero is a random one.
+	Seed int64
 	// Artifacts is the directory for the report and the histories, _artifacts by default.
 	Artifacts string
 }
@@ -87,33 +93,40 @@ func run(t *testing.T, cloud provider.Provider, options Options) (report.Report,
 	if err != nil {
 		return report.Report{}, err
 	}
-	var stopAt time.Time
+	ctx := t.Context()
 	if deadline, limited := t.Deadline(); limited {
-		if stopAt, err = lastMoment(deadline, specs, survey.Rules); err != nil {
+		stopAt, err := lastMoment(deadline, specs, survey.Rules)
+		if err != nil {
 			return report.Report{}, err
 		}
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadlineCause(ctx, stopAt, errors.New("go test's timeout is near, so the run stopped to clean up; give a longer -timeout"))
+		defer cancel()
 	}
 	if err := useGinkgo(); err != nil {
 		return report.Report{}, err
 	}
-	dir, err := artifacts.Claim(options.Artifacts, report.Files()...)
-	if err != nil {
-		return report.Report{}, err
+	// Ginkgo interrupts the spec. This keeps the signal from ending the clean-up that follows.
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	loop := runner.Options{
+		Specs: specs, Setup: report.Setup{Cluster: "existing", Procs: 1, Seed: lo.EmptyableToPtr(options.Seed)}, RealTime: true,
+		Rules: &survey.Rules, InProcess: survey.Environment, Out: os.Stdout,
+		Start: func(ctx context.Context, request cluster.Request) (cluster.Cluster, error) {
+			return survey.Open(ctx, request.Run, request.Settings, os.Stdout)
+		},
 	}
-	result := inprocess.Run(t.Context(), inprocess.Options{Survey: survey, Specs: specs, StopAt: stopAt, Artifacts: dir, Out: os.Stdout})
-	html, err := page.Render(result, os.DirFS(dir.Path(".")))
-	if err == nil {
-		err = dir.WriteFile(report.HTMLFile, html)
-	}
-	fmt.Print(result.Summary(dir.String()))
-	return result, errors.Join(err, dir.Release())
+	return page.Publish(options.Artifacts, os.Stdout, func(dir *artifacts.Dir) (report.Report, error) { return runner.Run(ctx, loop, dir), nil })
 }
 
 func (o Options) selected() ([]framework.Spec, error) {
 	all := slices.Concat(All(), o.Extra)
 	for _, spec := range o.Extra {
-		if err := inprocess.Check(spec); err != nil {
-			return nil, err
+		switch {
+		case spec.ID == "" || len(validation.IsValidLabelValue(spec.ID)) > 0:
+			return nil, fmt.Errorf("the spec %q needs an ID such as acme-01, which can be the value of a label", cmp.Or(spec.ID, spec.Name))
+		case spec.Body == nil:
+			return nil, fmt.Errorf("the spec %s has no Body", spec.Key())
 		}
 	}
 	if twice := lo.FindDuplicatesBy(all, framework.Spec.Key); len(twice) > 0 {
@@ -146,9 +159,7 @@ func (o Options) survey(ctx context.Context, cloud provider.Provider) (*existing
 
 // lastMoment is when to stop the specs, since at its deadline go test ends the process without any clean-up.
 func lastMoment(deadline time.Time, specs []framework.Spec, rules selection.Rules) (time.Time, error) {
-	takes := lo.SumBy(specs, func(spec framework.Spec) time.Duration {
-		return lo.Ternary(rules.Skip(spec) == "", rules.Adapt(spec).Takes, 0)
-	})
+	takes := rules.Takes(specs)
 	reserve := rules.Provider.Timeouts.WithDefaults().CleanUp + time.Minute
 	if needed, left := takes*3/2+reserve, time.Until(deadline); takes > 0 && left < needed {
 		return time.Time{}, fmt.Errorf("go test's timeout would end the run in %s, before it has cleaned up: the specs take about %s, and clean-up may take %s. "+

@@ -8,9 +8,10 @@ import (
 	"path/filepath"
 
 	"al.essio.dev/pkg/shellescape"
-	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
+	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/launch"
 	"github.com/karpenter-sawhorse/sawhorse/internal/playground"
 	"github.com/karpenter-sawhorse/sawhorse/internal/proc"
 	"github.com/karpenter-sawhorse/sawhorse/internal/runner"
@@ -54,18 +55,21 @@ func hosting(cmd *cobra.Command, work func(ctx context.Context, hurry <-chan str
 }
 
 // keeper gives the host the clusters of failed specs, and says how to reach each.
-func (f *runFlags) keeper(ctx context.Context, host *playground.Host, realTime bool, out io.Writer) func(runner.Kept) error {
+func keeper(ctx context.Context, host *playground.Host, launcher *launch.Launcher, out io.Writer) func(runner.Kept) error {
 	return func(kept runner.Kept) error {
-		record, err := host.Keep(ctx, playground.Record{
-			Kind: f.cluster == kindCluster, RealTime: realTime, Karpenter: kept.Karpenter, Settings: kept.Settings,
-			Spec: kept.Spec, Logs: filepath.Dir(kept.Cluster.ControllerLog()),
-		}, kept.Cluster)
+		record := playground.Describe(launcher, provider.Settings{})
+		record.Settings, record.Spec, record.Logs = kept.Settings, kept.Spec, filepath.Dir(kept.Cluster.ControllerLog())
+		record, err := host.Keep(ctx, record, kept.Cluster)
 		if err != nil {
 			return err
 		}
+		others := "skip, inject and heal"
+		if record.RealTime {
+			others = "inject and heal"
+		}
 		fmt.Fprintf(out, "\nThe cluster %[1]s stays up as %[2]s left it, with time passing normally:\n    %[3]s\n"+
-			"    %[4]s status    # also %[5]sinject and heal\n    %[4]s down --name %[1]s\n",
-			record.Name, record.Spec, export(record), shellescape.Quote(os.Args[0]), lo.Ternary(realTime, "", "skip, "))
+			"    %[4]s status    # also %[5]s\n    %[4]s down --name %[1]s\n",
+			record.Name, record.Spec, export(record), shellescape.Quote(os.Args[0]), others)
 		return nil
 	}
 }

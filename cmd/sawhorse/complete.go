@@ -10,6 +10,7 @@ import (
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/launch"
 	"github.com/karpenter-sawhorse/sawhorse/internal/playground"
 	"github.com/karpenter-sawhorse/sawhorse/internal/runner/catalogue"
 )
@@ -18,8 +19,8 @@ import (
 func addCompletions(root *cobra.Command) {
 	byFlag := map[string]cobra.CompletionFunc{
 		"suite":    inList(completeSuite),
-		"cluster":  cobra.FixedCompletions([]string{embeddedCluster, kindCluster, existingCluster}, cobra.ShellCompDirectiveNoFileComp),
-		"clock":    cobra.FixedCompletions([]string{skipClock, realClock}, cobra.ShellCompDirectiveNoFileComp),
+		"cluster":  cobra.FixedCompletions([]string{launch.Embedded, launch.Kind, launch.Existing}, cobra.ShellCompDirectiveNoFileComp),
+		"clock":    cobra.FixedCompletions([]string{launch.SkipClock, launch.RealClock}, cobra.ShellCompDirectiveNoFileComp),
 		"node":     inList(completeLive((*playground.Session).Nodes)),
 		"nodepool": completeLive((*playground.Session).NodePools),
 		nameFlag:   completeName,

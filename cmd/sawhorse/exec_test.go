@@ -71,7 +71,7 @@ func TestAnExecThatIsStoppedLeavesNoProcess(t *testing.T) {
 			cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // away from any terminal, as in CI
 			l := &launcher{g: term.WithT, Session: lo.Must(gexec.Start(cmd, t.Output(), t.Output()))}
 			t.Cleanup(func() { <-l.Kill().Exited })
-			term.Eventually(l.Out).WithTimeout(patience).Should(gbytes.Say("waiting"))
+			term.Eventually(l.Out).WithTimeout(coldStart).Should(gbytes.Say("waiting"))
 			l.findChildren()
 			term.Expect(l.children).To(ContainElement(Or(HavePrefix("sleep"), HavePrefix("sh -c sleep"))))
 

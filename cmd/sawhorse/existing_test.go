@@ -167,7 +167,7 @@ func TestRunsOnAnExistingClusterLeaveItAsItWas(t *testing.T) {
 	runaway, claim := c.startWaiting("--max-nodes=1")
 	extra := &karpv1.NodeClaim{ObjectMeta: metav1.ObjectMeta{Name: claim.Name + "-extra", Labels: claim.Labels}, Spec: claim.Spec}
 	c.Expect(c.Client.Create(t.Context(), extra)).To(Succeed())
-	c.Expect(c.ended(runaway, 1)).To(ContainSubstring("the node ceiling of 1 was passed"))
+	c.Expect(c.ended(runaway, 2)).To(ContainSubstring("the node ceiling of 1 was passed"))
 	c.Expect(c.claims()).To(HaveLen(1))
 	c.expectOnly(before)
 }

@@ -16,7 +16,7 @@ import (
 )
 
 func listCommand() *cobra.Command {
-	var f selectionFlags
+	var query catalogue.Query
 	topics := []string{"specs", "faults", "invariants"}
 	cmd := &cobra.Command{
 		Use:   "list [specs|faults|invariants]",
@@ -41,23 +41,23 @@ func listCommand() *cobra.Command {
 				if i > 0 {
 					fmt.Fprintln(cmd.OutOrStdout())
 				}
-				if err := f.list(topic, cmd.OutOrStdout()); err != nil {
+				if err := list(query, topic, cmd.OutOrStdout()); err != nil {
 					return err
 				}
 			}
 			return nil
 		},
 	}
-	f.addTo(cmd.Flags())
+	cmd.Flags().AddFlagSet(queryFlags(&query))
 	return cmd
 }
 
-func (f *selectionFlags) list(topic string, out io.Writer) error {
+func list(query catalogue.Query, topic string, out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	row := func(cells ...string) { fmt.Fprintln(table, strings.Join(cells, "\t")) }
 	switch topic {
 	case "specs":
-		specs, err := f.apply(&report.Setup{})
+		specs, err := query.Select(&report.Setup{})
 		if err != nil {
 			return err
 		}

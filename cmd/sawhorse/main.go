@@ -4,6 +4,7 @@ package main
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -58,11 +59,30 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 
 // explain prints an error, unless that has been done, and returns the exit status.
 func explain(err error, stderr io.Writer) int {
-	if status, explained := errors.AsType[exitStatus](err); explained || err == nil {
+	if status, explained := errors.AsType[exitStatus](err); explained || err == nil || errors.Is(err, flag.ErrHelp) {
 		return int(status)
 	}
 	fmt.Fprintln(stderr, "Error:", err)
 	return int(cannotRun)
+}
+
+// unlessInterrupted returns err, unless the user has stopped the work that it came from.
+func unlessInterrupted(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return interrupted
+	}
+	return err
+}
+
+// statusOfRun is the exit status of a run or a rehearsal. An error outside the specs leaves their verdicts in doubt.
+func statusOfRun(ctx context.Context, r report.Report, err error) error {
+	switch {
+	case err != nil:
+		return unlessInterrupted(ctx, err)
+	case r.Error != "":
+		return cannotRun
+	}
+	return statusOf(r)
 }
 
 // statusOf is the exit status for a report, or nil.

@@ -2,7 +2,6 @@ package main
 
 import (
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -40,6 +39,7 @@ func TestBadUsageIsRefusedBeforeAnythingIsTouched(t *testing.T) {
 		"run --labels smoke&&":                 `(?s)not a filter.*smoke`,
 		"run --shard 3/2":                      "such as 2/4",
 		"run --procs 0":                        "1 or more",
+		"run --procs 5000":                     "memory holds at most",
 		"run --procs many":                     "(?s)--procs.*sawhorse run --help",
 		"run --repeat 0":                       "from 1 to",
 		"run --watchdog 0":                     "such as 30m",
@@ -96,15 +96,6 @@ func TestBadUsageIsRefusedBeforeAnythingIsTouched(t *testing.T) {
 			g.Expect(os.ReadDir(".")).To(BeEmpty())
 		})
 	}
-}
-
-func TestACheckoutMayAddFeatureGates(t *testing.T) {
-	g, checkout := NewWithT(t), t.TempDir()
-	source := filepath.Join(checkout, "pkg/operator/options/options.go")
-	g.Expect(os.MkdirAll(filepath.Dir(source), 0o700)).To(Succeed())
-	g.Expect(os.WriteFile(source, []byte("X = FeatureGate{\r\n\tName:    \"Brand\","), 0o600)).To(Succeed())
-	g.Expect(parseGates("Brand=true, NodeRepair=false", checkout)).To(Equal(map[string]bool{"Brand": true, "NodeRepair": false}))
-	g.Expect(parseGates("Brand=true", "")).Error().To(HaveOccurred())
 }
 
 func TestList(t *testing.T) {

@@ -10,6 +10,8 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
 	"github.com/spf13/pflag"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework"
 )
 
 // awkward is text that make or a shell would like to interpret.
@@ -49,12 +51,13 @@ func TestTheRerunCommandCanBePasted(t *testing.T) {
 	defer func(was string) { os.Args[0] = was }(os.Args[0])
 	os.Args[0] = "bin/sawhorse"
 	g, flags := NewWithT(t), runCommand().Flags()
-	g.Expect(flags.Parse([]string{"--suite=a", "--shard=1/2", "--repeat=3", "--seed=1", "--clock=real", "--keep", "--karpenter", awkward})).To(Succeed())
+	g.Expect(flags.Parse([]string{"--suite=a,scale", "--nodes=7", "--shard=1/2", "--repeat=3", "--seed=1", "--clock=real", "--keep", "--karpenter", awkward})).To(Succeed())
 
 	for byMake, begins := range map[string]string{"": "bin/sawhorse run ", "1": "make e2e "} {
 		t.Setenv(makeVariable, byMake)
-		command := rerun(flags, "a-01/v1.2", 3)
+		command := rerun(flags, framework.Spec{ID: "a-01", Variant: "v1.2"}, 7, 3)
 		g.Expect(command).To(HavePrefix(begins))
 		g.Expect(arguments(t, command)).To(ConsistOf("run", `--focus=^a-01/v1\.2$`, "--clock=real", "--keep=true", "--karpenter="+awkward, "--seed=3"))
+		g.Expect(arguments(t, rerun(flags, framework.Spec{ID: "scale-01"}, 7, 3))).To(ContainElement("--nodes=7"))
 	}
 }

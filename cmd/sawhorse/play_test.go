@@ -168,7 +168,7 @@ func TestARunWithKeepThatIsStoppedLeavesNothing(t *testing.T) {
 	for signal, status := range map[syscall.Signal]int{syscall.SIGINT: 130, syscall.SIGKILL: 128 + 9} {
 		t.Run(signal.String(), func(t *testing.T) {
 			t.Setenv(playground.StateVariable, t.TempDir())
-			l := launch(t, "--keep")
+			l := startRun(t, "--keep")
 			l.Signal(signal)
 			l.g.Expect(l.ended(status).Interrupted).To(BeTrue())
 			l.g.Expect(recorded()).To(BeEmpty())

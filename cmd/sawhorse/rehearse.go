@@ -19,12 +19,13 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/build"
-	"github.com/karpenter-sawhorse/sawhorse/internal/playground"
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/launch"
 	"github.com/karpenter-sawhorse/sawhorse/internal/providerfile"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/fleet"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report/artifacts"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report/page"
 	"github.com/karpenter-sawhorse/sawhorse/internal/scenario"
 	"github.com/karpenter-sawhorse/sawhorse/kwok"
 )
@@ -113,9 +114,10 @@ func (f *rehearseFlags) run(cmd *cobra.Command, args []string) error {
 	} else if err != nil {
 		return err
 	}
-	return withArtifacts(f.artifacts, cmd.OutOrStdout(), func(dir *artifacts.Dir) (report.Report, error) {
+	result, err := page.Publish(f.artifacts, cmd.OutOrStdout(), func(dir *artifacts.Dir) (report.Report, error) {
 		return plan.Run(ctx, binaries, dir, cmd.OutOrStdout(), cmd.ErrOrStderr())
 	})
+	return statusOfRun(ctx, result, err)
 }
 
 // check completes the options from every flag.
@@ -172,13 +174,13 @@ func (f *rehearseFlags) checkSettings(cmd *cobra.Command, controllerArgs []strin
 			own = append(own, "--"+given.Name+"="+given.Value.String())
 		}
 	})
-	if f.Settings.Flags, err = playground.ControllerFlags(append(own, controllerArgs...), cmd.OutOrStdout()); err != nil {
+	if f.Settings.Flags, err = launch.ControllerFlags(append(own, controllerArgs...), cmd.OutOrStdout()); err != nil {
 		return err
 	}
 	if lo.HasKey(f.Settings.Flags, "instance-types-file-path") {
 		return errors.New("give the instance types with --instance-types, before the --")
 	}
-	if f.Settings.FeatureGates, err = parseGates(f.featureGates, f.karpenter); err != nil {
+	if f.Settings.FeatureGates, err = launch.ParseGates(f.featureGates, f.karpenter); err != nil {
 		return err
 	}
 	f.Settings.Repairs = kwok.RepairPolicies(false)

@@ -65,13 +65,14 @@ The results of the sound shards are written even then.`,
 			if err != nil {
 				return err
 			}
-			return withArtifacts(into, cmd.OutOrStdout(), func(dir *artifacts.Dir) (report.Report, error) {
+			result, err := page.Publish(into, cmd.OutOrStdout(), func(dir *artifacts.Dir) (report.Report, error) {
 				merged, err := shards.Merge(dir)
 				if err == nil && summary != "" {
 					err = appendTo(summary, merged.Markdown())
 				}
 				return merged, err
 			})
+			return cmp.Or(err, statusOf(result))
 		},
 	}
 	cmd.Flags().Var((*pathFlag)(&into), "artifacts", "write the merged results to this `dir` (default "+artifacts.DefaultName+")")

@@ -4,18 +4,21 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/pflag"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework"
+	"github.com/karpenter-sawhorse/sawhorse/internal/runner/catalogue"
 )
 
 // makeVariable is set by the Makefile, so that a user of make is told a make command.
 const makeVariable = "SAWHORSE_MAKE"
 
-// rerun gives the command that runs one spec alone, with the flags that could change its verdict.
-func rerun(flags *pflag.FlagSet, key string, seed int64) string {
+// rerun gives the command that runs one spec alone. It has every flag of the run, so that none can be forgotten, but
+// for those that chose the specs and those of the whole run.
+func rerun(flags *pflag.FlagSet, spec framework.Spec, nodes int, seed int64) string {
 	byMake := os.Getenv(makeVariable) != ""
 	words := []string{shellescape.Quote(os.Args[0]), "run"}
 	if byMake {
@@ -29,9 +32,14 @@ func rerun(flags *pflag.FlagSet, key string, seed int64) string {
 		words = append(words, name+"="+shellescape.Quote(value))
 	}
 
-	add("focus", "^"+regexp.QuoteMeta(key)+"$")
+	add("focus", "^"+regexp.QuoteMeta(spec.Key())+"$")
+	if catalogue.IsScale(spec) {
+		add("nodes", fmt.Sprint(nodes))
+	}
+	replaced := queryFlags(&catalogue.Query{})
+	replaced.AddFlagSet(new(runFlags).wholeRunFlags())
 	flags.Visit(func(f *pflag.Flag) {
-		if !slices.Contains([]string{"suite", "focus", "labels", "shard", "repeat", "procs", "artifacts", "seed"}, f.Name) {
+		if replaced.Lookup(f.Name) == nil {
 			add(f.Name, f.Value.String())
 		}
 	})

@@ -1,97 +1,29 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"math/rand/v2"
-	"os"
-	"runtime"
 	"time"
 
-	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/karpenter-sawhorse/sawhorse/framework"
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/launch"
 	"github.com/karpenter-sawhorse/sawhorse/internal/playground"
 	"github.com/karpenter-sawhorse/sawhorse/internal/providerfile"
-	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report/artifacts"
-	"github.com/karpenter-sawhorse/sawhorse/internal/report/page"
-	"github.com/karpenter-sawhorse/sawhorse/internal/runner"
-	"github.com/karpenter-sawhorse/sawhorse/kwok"
-)
-
-// The kinds of cluster and of clock.
-const (
-	embeddedCluster = "embedded"
-	kindCluster     = "kind"
-	existingCluster = "existing"
-	skipClock       = "skip"
-	realClock       = "real"
+	"github.com/karpenter-sawhorse/sawhorse/internal/runner/command"
+	"github.com/karpenter-sawhorse/sawhorse/internal/runner/worker"
 )
 
 // mostRepeats keeps a slip of the finger from filling the memory with results to come.
 const mostRepeats = 1000
 
-// clusterFlags say what to run on.
-type clusterFlags struct {
-	cluster, karpenter, kindNodeImage, provider string
-	// file is the provider's, once check has read it.
-	file providerfile.File
-	// mayExist is set for a command that can use a cluster that Sawhorse did not make.
-	mayExist bool
-}
-
-func (f *clusterFlags) addTo(flags *pflag.FlagSet, clusterUsage string) {
-	flags.StringVar(&f.cluster, "cluster", "", clusterUsage)
-	flags.Var((*pathFlag)(&f.karpenter), "karpenter", "test the checkout of Karpenter in this `dir` instead of the release")
-	flags.StringVar(&f.kindNodeImage, "kind-node-image", "", "the `image` of Kind's node, which decides the version of Kubernetes")
-	flags.Var((*pathFlag)(&f.provider), "provider", "test the provider that this `file` describes instead of the fake cloud")
-}
-
-func (f *clusterFlags) check() (err error) {
-	if f.provider != "" {
-		if f.file, err = providerfile.Load(f.provider); err != nil {
-			return err
-		}
-	}
-	switch f.cluster {
-	case "", embeddedCluster, kindCluster:
-		return f.checkProvider()
-	case existingCluster:
-		return lo.Ternary(f.mayExist, nil, errors.New("only run, doctor and clean take an existing cluster; the choices here are embedded and kind"))
-	}
-	return fmt.Errorf("unknown cluster %q; the choices are embedded, kind and existing", f.cluster)
-}
-
-// checkProvider is for a cluster that Sawhorse makes.
-func (f *clusterFlags) checkProvider() error {
-	switch {
-	case f.provider == "":
-		return nil
-	case f.cluster == kindCluster:
-		return errors.New("only the fake cloud runs on Kind; give --provider the embedded cluster, or an existing one")
-	case f.karpenter != "":
-		return errors.New("a provider's controller is built with the Karpenter in its own go.mod; leave out --karpenter")
-	case f.file.Controller.Package == "":
-		return fmt.Errorf("%s names no controller.package to run on the embedded cluster; add one, or use --cluster existing", f.provider)
-	}
-	return nil
-}
-
 type runFlags struct {
-	selectionFlags
-	clusterFlags
-	existing                       existingFlags
-	described                      providerFlags
-	clock, featureGates, artifacts string
-	procs, repeat                  int
-	seed                           int64
-	keep                           bool
-	watchdog                       time.Duration
+	command.Options
+	seed     int64
+	watchdog time.Duration
 }
 
 func runCommand() *cobra.Command {
@@ -101,146 +33,87 @@ func runCommand() *cobra.Command {
 		Short: "Run specs against Karpenter",
 		Long: `Run specs against Karpenter on the fake cloud, or against a provider of your own.
 
-The exit status is 0 if nothing failed, 1 if a spec failed, 2 for bad usage, an empty
-selection or a failed set-up, and 130 if the run was interrupted.`,
+The exit status is 0 if nothing failed, 1 if a spec failed, 2 for bad usage or if no spec ran,
+a component died or the results could not be saved, and 130 if the run was interrupted.`,
 		Example: `  sawhorse run --labels smoke
   sawhorse run --suite repair,drift --procs 2
   sawhorse run --focus '^repair-02$' --karpenter ../karpenter
   sawhorse run --cluster kind --shard 1/4
   sawhorse run --cluster existing --context e2e --default-nodeclass nodeclass.yaml`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			run, err := f.check(cmd)
+			if err != nil {
+				return err
+			}
+			do := func(ctx context.Context, hurry <-chan struct{}) error {
+				run.Loop.Hurry = hurry
+				result, err := run.Do(ctx)
+				return statusOfRun(ctx, result, err)
+			}
+			if !f.Keep {
+				return do(interruptible(cmd.Context(), cmd.ErrOrStderr()))
+			}
+			return hosting(cmd, func(ctx context.Context, hurry <-chan struct{}, host *playground.Host) error {
+				run.Loop.Keep = keeper(ctx, host, run.Launcher, cmd.OutOrStdout())
+				return do(ctx, hurry)
+			})
+		},
 	}
 	f.addTo(cmd.Flags())
 	return cmd
 }
 
 func (f *runFlags) addTo(flags *pflag.FlagSet) {
-	flags.SortFlags, f.mayExist = false, true
-	f.selectionFlags.addTo(flags)
-	f.clusterFlags.addTo(flags, "the `type` of cluster: embedded (the default), kind or existing")
-	flags.StringVar(&f.clock, "clock", "", "the `type` of clock: skip (the default) or real (the only one on other clusters)")
-	flags.IntVar(&f.procs, "procs", 0, "run `n` clusters side by side (default 1, or up to 4 for a long run on the skipping clock)")
-	flags.StringVar(&f.featureGates, "feature-gates", "", "override these `gates` in every spec, such as NodeRepair=false; on an existing cluster, declare them")
-	flags.Var((*pathFlag)(&f.artifacts), "artifacts", "write the results to this `dir` (default "+artifacts.DefaultName+")")
-	flags.BoolVar(&f.keep, "keep", false, "leave a failed spec's cluster up until sawhorse down, and keep Kind's others for reuse")
-	flags.IntVar(&f.repeat, "repeat", 0, "run each spec `n` times, in random order, and print its failure rate")
-	flags.Int64Var(&f.seed, "seed", 0, "repeat the order, names and fault choices of the run with this `seed` (default random)")
+	flags.SortFlags = false
+	flags.AddFlagSet(queryFlags(&f.Query))
+	flags.AddFlagSet(clusterFlags(&f.Cluster, "the `type` of cluster: embedded (the default), kind or existing"))
+	flags.StringVar(&f.Cluster.Clock, "clock", "", "the `type` of clock: skip (the default) or real (the only one on other clusters)")
+	flags.StringVar(&f.Cluster.FeatureGates, "feature-gates", "", "override these `gates` in every spec, such as NodeRepair=false; on an existing cluster, declare them")
+	flags.BoolVar(&f.Keep, "keep", false, "leave a failed spec's cluster up until sawhorse down, and keep Kind's others for reuse")
 	flags.DurationVar(&f.watchdog, "watchdog", 0, "stop a spec after this much real `time`, such as 30m (default 10m or more, by spec)")
-	flags.AddFlagSet(f.existing.flagSet())
-	flags.AddFlagSet(f.described.flagSet())
+	flags.AddFlagSet(f.wholeRunFlags())
+	flags.AddFlagSet(existingFlags(&f.Cluster))
+	flags.AddFlagSet(providerFlags(&f.Cluster.Overrides))
 }
 
-func (f *runFlags) run(cmd *cobra.Command) error {
-	opts, err := f.options(cmd.Flags())
-	if err != nil {
-		return err
-	}
-	opts.Out = cmd.OutOrStdout()
-	if !f.keep {
-		ctx, hurry := interruptible(cmd.Context(), cmd.ErrOrStderr())
-		return f.runSpecs(ctx, hurry, opts)
-	}
-	return hosting(cmd, func(ctx context.Context, hurry <-chan struct{}, host *playground.Host) error {
-		opts.Keep = f.keeper(ctx, host, opts.RealTime, opts.Out)
-		return f.runSpecs(ctx, hurry, opts)
-	})
+// wholeRunFlags are about the run as a whole, so the rerun of one spec does not inherit them.
+func (f *runFlags) wholeRunFlags() *pflag.FlagSet {
+	flags := newFlagSet()
+	flags.IntVar(&f.Procs, "procs", 0, "run `n` clusters side by side (default 1, or up to 4 for a long run on the skipping clock)")
+	flags.Var((*pathFlag)(&f.Artifacts), "artifacts", "write the results to this `dir` (default "+artifacts.DefaultName+")")
+	flags.IntVar(&f.Repeat, "repeat", 0, "run each spec `n` times, in random order, and print its failure rate")
+	flags.Int64Var(&f.seed, "seed", 0, "repeat the order, names and fault choices of the run with this `seed` (default random)")
+	return flags
 }
 
-func (f *runFlags) runSpecs(ctx context.Context, hurry <-chan struct{}, opts runner.Options) error {
-	opts.Hurry = hurry
-	opts.Prepare = func(ctx context.Context, clusters int) (runner.Backend, error) {
-		if f.cluster == kindCluster {
-			return f.kind(ctx, clusters, f.keep, opts.Out)
-		}
-		return f.embedded(ctx, opts.RealTime, f.keep, fleetOf(opts.Specs, opts.Setup.Nodes), opts.Out)
-	}
-	run := func(opts runner.Options) error {
-		return withArtifacts(f.artifacts, opts.Out, func(dir *artifacts.Dir) (report.Report, error) {
-			opts.Artifacts = dir
-			return runner.Run(ctx, opts), nil
-		})
-	}
-	if f.cluster == existingCluster {
-		return f.runExisting(ctx, opts, run)
-	}
-	if f.provider == "" {
-		return run(opts)
-	}
-	described, err := f.described.describe(f.file)
-	if err != nil {
-		return err
-	}
-	f.file = described.File
-	return runForeign(described, embeddedRules(described), opts, run)
-}
-
-// options checks every flag, and touches nothing.
-func (f *runFlags) options(flags *pflag.FlagSet) (opts runner.Options, err error) {
-	if err := f.check(); err != nil {
-		return opts, err
-	}
-	if err := f.checkExisting(flags); err != nil {
-		return opts, err
-	}
+// check also refuses flags that would be ignored, so that nobody takes a run on the fake cloud for one on theirs.
+func (f *runFlags) check(cmd *cobra.Command) (*command.Run, error) {
+	flags, ours := cmd.Flags(), f.Cluster.Cluster != launch.Existing
+	forExisting, forProvider := firstGiven(flags, existingFlags(&launch.Options{})), firstGiven(flags, providerFlags(&providerfile.Overrides{}))
 	switch {
-	case f.clock != "" && f.clock != skipClock && f.clock != realClock:
-		return opts, fmt.Errorf("unknown clock %q; the choices are skip and real", f.clock)
-	case f.cluster == kindCluster && f.clock == skipClock:
-		return opts, errors.New("the clock cannot skip on Kind, whose Kubernetes is not compiled with it; use the real clock, or the embedded cluster")
-	case flags.Changed("procs") && f.procs < 1:
-		return opts, fmt.Errorf("procs is the number of clusters, and must be 1 or more, not %d", f.procs)
-	case flags.Changed("repeat") && (f.repeat < 1 || f.repeat > mostRepeats):
-		return opts, fmt.Errorf("repeat is how often each spec runs, and must be from 1 to %d, not %d", mostRepeats, f.repeat)
+	case ours && forExisting != "":
+		return nil, fmt.Errorf("%s is for an existing cluster; add --cluster existing", forExisting)
+	case ours && forProvider != "" && f.Cluster.Provider == "":
+		return nil, fmt.Errorf("%s describes a provider; add --cluster existing, or --provider", forProvider)
+	case flags.Changed("procs") && f.Procs < 1:
+		return nil, fmt.Errorf("procs is the number of clusters, and must be 1 or more, not %d", f.Procs)
+	case flags.Changed("repeat") && (f.Repeat < 1 || f.Repeat > mostRepeats):
+		return nil, fmt.Errorf("repeat is how often each spec runs, and must be from 1 to %d, not %d", mostRepeats, f.Repeat)
 	case flags.Changed("watchdog") && f.watchdog <= 0:
-		return opts, fmt.Errorf("watchdog must be a time such as 30m, not %s", f.watchdog)
+		return nil, fmt.Errorf("watchdog must be a time such as 30m, not %s", f.watchdog)
+	case flags.Changed("seed"):
+		f.Seed = &f.seed
 	}
-	if !flags.Changed("seed") {
-		f.seed = rand.Int64N(1_000_000_000)
+	run, err := command.NewRun(f.Options, cmd.OutOrStdout())
+	if err != nil {
+		return nil, err
 	}
-
-	setup := report.Setup{Cluster: cmp.Or(f.cluster, embeddedCluster), Clock: cmp.Or(f.clock, skipClock), Seed: &f.seed, Repeat: f.repeat}
-	switch f.cluster {
-	case kindCluster:
-		setup.Clock, setup.KindNodeImage = realClock, f.nodeImage()
-	case existingCluster:
-		setup.Clock = realClock
-	}
-	if setup.FeatureGates, err = parseGates(f.featureGates, f.karpenter); err != nil {
-		return opts, err
-	}
-	specs, err := f.apply(&setup)
-	realTime := setup.Clock == realClock
-	// A provider's controller may share a fake of its cloud with any other copy of itself.
-	if realTime || f.provider != "" {
-		setup.Procs = cmp.Or(f.procs, 1)
-	} else {
-		setup.Procs = cmp.Or(f.procs, defaultProcs(len(specs), runtime.GOMAXPROCS(0)))
-	}
-	return runner.Options{
-		Specs: specs, Setup: setup, RealTime: realTime, Repairs: kwok.RepairPolicies(realTime), Watchdog: f.watchdog,
-		Rerun: func(key string, seed int64) string { return rerun(flags, key, seed) },
-	}, err
+	run.Loop.Watchdog = f.watchdog
+	run.Loop.Rerun = func(spec framework.Spec, seed int64) string { return rerun(flags, spec, run.Loop.Setup.Nodes, seed) }
+	return run, nil
 }
 
-// withArtifacts claims a directory for the making of a report, prints the report's summary and returns its status.
-func withArtifacts(name string, out io.Writer, produce func(*artifacts.Dir) (report.Report, error)) error {
-	dir, err := artifacts.Claim(name, report.Files()...)
-	if err != nil {
-		return err
-	}
-	if name == "" && dir.String() != artifacts.DefaultName {
-		fmt.Fprintf(out, "Another run is using %s, so this one writes to %s\n", artifacts.DefaultName, dir)
-	}
-	result, err := produce(dir)
-	if err != nil {
-		return errors.Join(err, dir.Release())
-	}
-	html, err := page.Render(result, os.DirFS(dir.Path(".")))
-	if err == nil {
-		err = dir.WriteFile(report.HTMLFile, html)
-	}
-	err = errors.Join(err, dir.Release())
-	fmt.Fprint(out, result.Summary(dir.String()))
-	return cmp.Or(statusOf(result), err)
+func workCommand() *cobra.Command {
+	return &cobra.Command{Use: command.WorkerArg, Hidden: true, RunE: func(_ *cobra.Command, args []string) error { return worker.Do(args) }}
 }

@@ -19,8 +19,8 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 )
 
-// patience allows for compiling on a cold cache.
-const patience = 30 * time.Minute
+// coldStart allows for compiling on a cold cache.
+const coldStart = 30 * time.Minute
 
 // launcher is the real program, in the middle of a spec on the embedded cluster.
 type launcher struct {
@@ -31,8 +31,8 @@ type launcher struct {
 	children map[int]string
 }
 
-// launch runs a spec that takes minutes on the real clock, with another to come.
-func launch(t *testing.T, flags ...string) *launcher {
+// startRun runs a spec that takes minutes on the real clock, with another to come.
+func startRun(t *testing.T, flags ...string) *launcher {
 	if testing.Short() {
 		t.Skip("-short leaves out tests that start a cluster")
 	}
@@ -49,7 +49,7 @@ func launch(t *testing.T, flags ...string) *launcher {
 		}
 		log, _ := os.ReadFile(filepath.Join(l.dir, "clusters/1/controller.log"))
 		return string(log)
-	}).WithTimeout(patience).WithPolling(200 * time.Millisecond).Should(ContainSubstring("launched nodeclaim"))
+	}).WithTimeout(coldStart).WithPolling(200 * time.Millisecond).Should(ContainSubstring("launched nodeclaim"))
 	l.findChildren()
 	return l
 }
@@ -91,7 +91,7 @@ func awaitEnd(g *WithT, doomed map[int]string) {
 }
 
 func TestCtrlCWritesAPartialReport(t *testing.T) {
-	l := launch(t)
+	l := startRun(t)
 	l.Interrupt()
 	r := l.ended(130)
 	l.g.Expect(r.Result).To(Equal(report.RunPartial))
@@ -101,24 +101,24 @@ func TestCtrlCWritesAPartialReport(t *testing.T) {
 }
 
 func TestAKilledLauncherLeavesNoProcess(t *testing.T) {
-	l := launch(t)
+	l := startRun(t)
 	l.Kill()
 	l.g.Expect(l.ended(128 + 9)).To(And(HaveField("Result", report.RunPartial), HaveField("Interrupted", true)))
 }
 
 func TestAComponentThatDiesIsNamed(t *testing.T) {
-	l := launch(t)
+	l := startRun(t)
 	l.signalChild("/cloud", syscall.SIGKILL)
-	r := l.ended(1)
+	r := l.ended(2)
 	l.g.Expect(r.Result).To(Equal(report.RunFailed))
 	l.g.Expect(r.Specs).To(HaveExactElements(HaveField("State", report.Failed), HaveField("State", report.Skipped)))
 	l.g.Expect(l.Out).To(gbytes.Say(`cloud ended unexpectedly \(signal: killed\). The end of .*cloud.log:\n +\S`))
 }
 
 func TestAComponentThatHangsIsNamed(t *testing.T) {
-	l := launch(t, "--watchdog=40s")
+	l := startRun(t, "--watchdog=40s")
 	l.signalChild("/controller", syscall.SIGSTOP)
-	r := l.ended(1)
+	r := l.ended(2)
 	l.g.Expect(r.Error).To(MatchRegexp(`^controller fails its health check.*controller.log:\n +\S`))
 	l.g.Expect(r.Specs).To(HaveExactElements(HaveField("Reason", HavePrefix("the watchdog")), HaveField("State", report.Skipped)))
 }

@@ -6,11 +6,11 @@ import (
 	"os"
 
 	_ "github.com/karpenter-sawhorse/sawhorse/internal/clock/rootlog" // sets the logger before the clock jumps
-	"github.com/karpenter-sawhorse/sawhorse/internal/runner/work"
+	"github.com/karpenter-sawhorse/sawhorse/internal/runner/worker"
 )
 
 func main() {
-	if err := work.Do(os.Args[1:]); err != nil {
+	if err := worker.Do(os.Args[1:]); err != nil {
 		fmt.Fprintln(os.Stderr, "worker:", err)
 		os.Exit(2)
 	}

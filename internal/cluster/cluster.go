@@ -1,4 +1,4 @@
-// Package cluster says what the runner needs of a cluster, whichever kind it is.
+// Package cluster says what every kind of cluster offers. Package launch starts one.
 package cluster
 
 import (
@@ -23,4 +23,16 @@ type Cluster interface {
 	SaveLogs(ctx context.Context) error
 	// Close removes the cluster and all its processes.
 	Close(ctx context.Context) error
+}
+
+// Request is what differs between the clusters of one command.
+type Request struct {
+	// Dir is where the cluster's logs go.
+	Dir string
+	// Settings are what the controller is first started with.
+	Settings provider.Settings
+	// Run labels all that a run of specs makes.
+	Run string
+	// Number counts from 1 to Of, the number of clusters that run side by side.
+	Number, Of int
 }

@@ -46,6 +46,8 @@ type Record struct {
 	// Karpenter says which one runs, and Settings how. They are nil if a spec left it down.
 	Karpenter string             `json:"karpenter"`
 	Settings  *provider.Settings `json:"settings"`
+	// Provider is a digest of the provider file, if there is one.
+	Provider string `json:"provider,omitempty"`
 	// Spec is the one that failed on it, if any.
 	Spec    string `json:"spec,omitempty"`
 	Logs    string `json:"logs"`

@@ -2,7 +2,6 @@ package playground
 
 import (
 	"errors"
-	"io"
 	"os"
 	"strings"
 	"testing"
@@ -41,10 +40,4 @@ func TestChoose(t *testing.T) {
 	g.Expect(Choose(live, "", "")).Error().To(MatchError(HaveSuffix("kept-1 (where repair-02 failed), playground")))
 	g.Expect(Choose(live[:1], "kept-2", "")).Error().To(MatchError(ContainSubstring("the choices are kept-1")))
 	g.Expect(Choose(nil, "", "")).Error().To(MatchError(ErrNothingUp))
-}
-
-func TestControllerFlagsIgnoreTheUsersVariables(t *testing.T) {
-	t.Setenv("LOG_LEVEL", "warn")
-	NewWithT(t).Expect(ControllerFlags([]string{"--legacy-node-repair", "--batch-max-duration", "3s"}, io.Discard)).
-		To(Equal(map[string]string{"legacy-node-repair": "true", "batch-max-duration": "3s"}))
 }

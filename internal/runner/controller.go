@@ -10,13 +10,11 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 )
 
-// complete fills in the default repair policies, and lets the user's feature gates override a spec's.
 func (o Options) complete(settings provider.Settings) provider.Settings {
-	settings.FeatureGates = lo.Assign(settings.FeatureGates, o.Setup.FeatureGates)
-	if len(settings.Repairs) == 0 {
-		settings.Repairs = o.Repairs
+	if o.Complete == nil {
+		return settings
 	}
-	return settings
+	return o.Complete(settings)
 }
 
 // groupOf is the same for equal settings, and is never empty.
@@ -62,5 +60,8 @@ func (c *controller) running() string {
 func (c *controller) current() *provider.Settings {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return lo.Ternary(c.group == "", nil, new(c.settings))
+	if c.group == "" {
+		return nil
+	}
+	return new(c.settings)
 }

@@ -20,20 +20,19 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/control"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report/artifacts"
-	"github.com/karpenter-sawhorse/sawhorse/internal/runner/job"
 )
 
-// TestMain makes the test's own binary the worker when it is given a job.
+// TestMain makes the test's own binary the worker when it is given a
 func TestMain(m *testing.M) {
-	if len(os.Args) == 2 && filepath.Base(os.Args[1]) == job.JobFile {
+	if len(os.Args) == 2 && filepath.Base(os.Args[1]) == JobFile {
 		fakeWorker(readJob(filepath.Dir(os.Args[1])))
 		return
 	}
 	m.Run()
 }
 
-func readJob(dir string) (task job.Job) {
-	lo.Must0(json.Unmarshal(lo.Must(os.ReadFile(filepath.Join(dir, job.JobFile))), &task))
+func readJob(dir string) (task Job) {
+	lo.Must0(json.Unmarshal(lo.Must(os.ReadFile(filepath.Join(dir, JobFile))), &task))
 	return task
 }
 
@@ -41,7 +40,7 @@ func readJob(dir string) (task job.Job) {
 const waitingFile = "waiting"
 
 // fakeWorker does what the spec's variant says.
-func fakeWorker(task job.Job) {
+func fakeWorker(task Job) {
 	log := lo.Must(os.OpenFile(task.ControllerLog, os.O_WRONLY|os.O_APPEND, 0))
 	fmt.Fprintln(log, "during", task.Key)
 	result := report.Spec{State: report.Passed, ClusterSeconds: 60}
@@ -59,7 +58,9 @@ func fakeWorker(task job.Job) {
 		signal.Notify(signals, os.Interrupt)
 		lo.Must0(os.WriteFile(filepath.Join(task.Dir, waitingFile), nil, 0o600))
 		<-signals
-		time.Sleep(lo.Ternary(variant == "deaf", time.Hour, 0))
+		if variant == "deaf" {
+			time.Sleep(time.Hour)
+		}
 		result.State, result.Failure = report.Failed, &report.Failure{Step: "waiting"}
 	}
 	lo.Must0(os.WriteFile(filepath.Join(task.Dir, artifacts.ResultFile), lo.Must(json.Marshal(result)), 0o600))
@@ -99,9 +100,10 @@ func (c *fakeCluster) Close(context.Context) error             { c.closed = true
 // bench is a run on fake clusters.
 type bench struct {
 	Options
-	t       *testing.T
-	out     strings.Builder
-	backend Backend
+	t         *testing.T
+	out       strings.Builder
+	prepared  Prepared
+	Artifacts *artifacts.Dir
 	// onStart may change a cluster, or refuse to start it.
 	onStart func(*fakeCluster) error
 
@@ -112,21 +114,20 @@ type bench struct {
 // newBench has a spec s-1, s-2 and so on for each variant.
 func newBench(t *testing.T, variants ...string) *bench {
 	b := &bench{t: t, onStart: func(*fakeCluster) error { return nil }}
-	b.backend = Backend{Karpenter: "v0", Worker: lo.Must(os.Executable()), Start: b.start}
+	b.prepared, b.Artifacts = Prepared{Karpenter: "v0", Worker: []string{lo.Must(os.Executable())}}, lo.Must(artifacts.Claim(t.TempDir()))
 	b.Options = Options{
-		Specs:     lo.Map(variants, func(v string, i int) framework.Spec { return framework.Spec{ID: fmt.Sprint("s-", i+1), Variant: v} }),
-		Setup:     report.Setup{Procs: 1, Seed: new(int64(7))},
-		Repairs:   []provider.RepairPolicy{{Condition: "Default"}},
-		Prepare:   func(context.Context, int) (Backend, error) { return b.backend, nil },
-		Rerun:     func(key string, seed int64) string { return fmt.Sprint(key, " ", seed) },
-		Artifacts: lo.Must(artifacts.Claim(t.TempDir())),
-		Out:       &b.out,
+		Specs:   lo.Map(variants, func(v string, i int) framework.Spec { return framework.Spec{ID: fmt.Sprint("s-", i+1), Variant: v} }),
+		Setup:   report.Setup{Procs: 1, Seed: new(int64(7))},
+		Start:   b.start,
+		Prepare: func(context.Context, int) (Prepared, error) { return b.prepared, nil },
+		Rerun:   func(spec framework.Spec, seed int64) string { return fmt.Sprint(spec.Key(), " ", seed) },
+		Out:     &b.out,
 	}
 	t.Cleanup(func() { lo.Must0(b.Artifacts.Release()) })
 	return b
 }
 
-func (b *bench) start(_ context.Context, launch Launch) (cluster.Cluster, error) {
+func (b *bench) start(_ context.Context, launch cluster.Request) (cluster.Cluster, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	c := &fakeCluster{dir: launch.Dir, broken: make(chan error, 1), starts: []provider.Settings{launch.Settings}}
@@ -139,7 +140,7 @@ func (b *bench) start(_ context.Context, launch Launch) (cluster.Cluster, error)
 
 // run returns the report as it is on disk, having checked that every cluster is closed.
 func (b *bench) run(ctx context.Context) report.Report {
-	returned := Run(ctx, b.Options)
+	returned := Run(ctx, b.Options, b.Artifacts)
 	if lo.SomeBy(b.clusters, func(c *fakeCluster) bool { return !c.closed }) {
 		b.t.Error("a cluster was left open")
 	}

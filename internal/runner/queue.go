@@ -18,82 +18,88 @@ import (
 // restartWorth is how much shorter than the longest a spec may be, and still go first to spare a restart.
 const restartWorth = time.Minute
 
-// turn is one execution of a spec.
-type turn struct {
+// task is one execution of a spec.
+type task struct {
 	spec framework.Spec
 	// index is its place in the report.
 	index      int
 	repetition int
 	// seed is that of a run of this spec alone that makes the same choices.
 	seed int64
+	// takes is how long it should take on this provider, on the real clock.
+	takes time.Duration
 	// settings are complete, and group is the same for equal settings.
 	settings provider.Settings
 	group    string
 }
 
 // workerSeed differs between specs, so that no two use the same names.
-func (t turn) workerSeed() int64 {
+func (t task) workerSeed() int64 {
 	hash := fnv.New64a()
 	fmt.Fprint(hash, t.seed, " ", t.spec.Key())
 	return int64(hash.Sum64() >> 11) // exact in any reader of JSON
 }
 
-// plan lists the turns in the order in which they should start, were restarts free.
-func (o Options) plan() []turn {
+// plan lists the tasks in the order in which they should start, were restarts free.
+func (o Options) plan() []task {
 	seed := lo.FromPtr(o.Setup.Seed)
-	var turns []turn
+	var tasks []task
 	for _, spec := range o.Specs {
-		settings := o.complete(spec.Settings)
+		adapted := spec
+		if o.Rules != nil {
+			adapted = o.Rules.Adapt(spec)
+		}
+		settings := o.complete(adapted.Settings)
 		for i := range max(o.Setup.Repeat, 1) {
-			turns = append(turns, turn{
-				spec: spec, index: len(turns), repetition: min(i+1, o.Setup.Repeat), seed: seed + int64(i),
-				settings: settings, group: groupOf(settings),
+			tasks = append(tasks, task{
+				spec: spec, index: len(tasks), repetition: min(i+1, o.Setup.Repeat), seed: seed + int64(i),
+				takes: adapted.Takes, settings: settings, group: groupOf(settings),
 			})
 		}
 	}
 	switch {
 	case o.Setup.Repeat > 0:
-		rand.New(rand.NewPCG(uint64(seed), 0)).Shuffle(len(turns), func(i, j int) { turns[i], turns[j] = turns[j], turns[i] })
+		rand.New(rand.NewPCG(uint64(seed), 0)).Shuffle(len(tasks), func(i, j int) { tasks[i], tasks[j] = tasks[j], tasks[i] })
 	case o.RealTime:
-		slices.SortStableFunc(turns, func(a, b turn) int { return cmp.Compare(b.spec.Takes, a.spec.Takes) })
+		slices.SortStableFunc(tasks, func(a, b task) int { return cmp.Compare(b.takes, a.takes) })
 	}
-	return turns
+	return tasks
 }
 
-// queue hands turns to clusters so that their controllers restart seldom.
+// queue hands tasks to clusters so that their controllers restart seldom.
 type queue struct {
 	// racing is set when a long spec that started late would keep the other clusters waiting.
 	racing bool
+	// fixed keeps the order, which Ginkgo must know beforehand to run the specs in this process.
+	fixed bool
 
 	mu      sync.Mutex
-	pending []turn
-	// groups has the group that each lane took last.
+	pending []task
+	// groups has the group that each loop took last.
 	groups map[int]string
 }
 
-func newQueue(turns []turn, racing bool) *queue {
-	return &queue{pending: slices.Clone(turns), racing: racing, groups: map[int]string{}}
-}
-
-// take returns the first turn of the group that the lane's controller runs with; or else the first of a group that
-// no other lane is working on; or else the first.
-func (q *queue) take(lane int, running string) (turn, bool) {
+// take returns the first task of the group that the loop's controller runs with; or else the first of a group that
+// no other loop is working on; or else the first.
+func (q *queue) take(loop int, running string) (task, bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if len(q.pending) == 0 {
-		return turn{}, false
+		return task{}, false
 	}
-	delete(q.groups, lane)
+	delete(q.groups, loop)
 	others := lo.Values(q.groups)
-	urgent := func(t turn) bool { return !q.racing || t.spec.Takes >= q.pending[0].spec.Takes-restartWorth }
+	urgent := func(t task) bool { return !q.racing || t.takes >= q.pending[0].takes-restartWorth }
 
-	i := slices.IndexFunc(q.pending, func(t turn) bool { return urgent(t) && t.group == running })
+	i := slices.IndexFunc(q.pending, func(t task) bool { return urgent(t) && t.group == running })
 	if i < 0 && !q.racing {
-		i = slices.IndexFunc(q.pending, func(t turn) bool { return !slices.Contains(others, t.group) })
+		i = slices.IndexFunc(q.pending, func(t task) bool { return !slices.Contains(others, t.group) })
 	}
-	i = max(i, 0)
+	if i < 0 || q.fixed {
+		i = 0
+	}
 	next := q.pending[i]
 	q.pending = slices.Delete(q.pending, i, i+1)
-	q.groups[lane] = next.group
+	q.groups[loop] = next.group
 	return next, true
 }

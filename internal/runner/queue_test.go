@@ -13,20 +13,20 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 )
 
-// order returns the order in which lanes that take turns get specs. A spec such as b5 has the settings b, and takes
+// order returns the order in which loops that alternate get specs. A spec such as b5 has the settings b, and takes
 // five minutes.
-func order(opts Options, lanes int, ids string) string {
+func order(opts Options, loops int, ids string) string {
 	opts.Specs = lo.Map(strings.Fields(ids), func(id string, _ int) framework.Spec {
 		return framework.Spec{ID: id, Takes: time.Duration(id[1]-'0') * time.Minute, Settings: provider.Settings{Flags: map[string]string{id[:1]: ""}}}
 	})
-	q, running := newQueue(opts.plan(), opts.RealTime && lanes > 1), make([]string, lanes)
+	q, running := &queue{pending: opts.plan(), racing: opts.RealTime && loops > 1, groups: map[int]string{}}, make([]string, loops)
 	var taken []string
-	for lane := 0; ; lane = (lane + 1) % lanes {
-		next, more := q.take(lane, running[lane])
+	for loop := 0; ; loop = (loop + 1) % loops {
+		next, more := q.take(loop, running[loop])
 		if !more {
 			return strings.Join(taken, " ")
 		}
-		taken, running[lane] = append(taken, next.spec.ID), next.group
+		taken, running[loop] = append(taken, next.spec.ID), next.group
 	}
 }
 

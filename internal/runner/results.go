@@ -1,13 +1,13 @@
 package runner
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report/artifacts"
 )
@@ -32,27 +32,27 @@ type results struct {
 	timing bool
 }
 
-func newResults(opts Options, turns []turn) *results {
-	r := &results{dir: opts.Artifacts, out: opts.Out}
-	r.report = report.Report{Setup: opts.Setup, Started: time.Now(), Interrupted: true, Specs: make([]report.Spec, len(turns))}
-	for _, t := range turns {
+func newResults(opts Options, dir *artifacts.Dir, tasks []task) *results {
+	r := &results{dir: dir, out: opts.Out}
+	r.report = report.Report{Setup: opts.Setup, Started: time.Now(), Interrupted: true, Specs: make([]report.Spec, len(tasks))}
+	for _, t := range tasks {
 		r.report.Specs[t.index] = t.identify(report.Spec{State: report.Skipped, Reason: notYet})
 	}
 	return r
 }
 
-func (t turn) identify(result report.Spec) report.Spec {
+func (t task) identify(result report.Spec) report.Spec {
 	result.ID, result.Variant, result.Suite, result.Name = t.spec.ID, t.spec.Variant, t.spec.Suite(), t.spec.Name
 	result.Repetition = t.repetition
 	return result
 }
 
 // begin starts the run's wall time.
-func (r *results) begin(backend Backend, clusters int) {
+func (r *results) begin(karpenter string, clusters int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.report.Started, r.timing = time.Now(), true
-	r.report.Karpenter, r.report.KindNodeImage = backend.Karpenter, cmp.Or(backend.KindNodeImage, r.report.KindNodeImage)
+	r.report.Karpenter = karpenter
 	fmt.Fprintf(r.out, "Running %s on %s: %s\n", report.Count(len(r.report.Specs), "spec"), report.Count(clusters, "cluster"), r.report.Setup)
 }
 
@@ -62,7 +62,7 @@ func (r *results) say(format string, values ...any) {
 	fmt.Fprintf(r.out, format+"\n", values...)
 }
 
-func (r *results) add(t turn, result report.Spec) error {
+func (r *results) add(t task, result report.Spec) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.done++
@@ -72,17 +72,24 @@ func (r *results) add(t turn, result report.Spec) error {
 	return err
 }
 
-// skip leaves it to the summary to print the reasons, since there may be hundreds.
-func (r *results) skip(turns []turn, reasons []string) {
+// skip records the tasks that cannot run, and returns the others. It leaves it to the summary to print the reasons,
+// since there may be hundreds.
+func (r *results) skip(tasks []task, why func(framework.Spec) string) (runnable []task) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for i, t := range turns {
-		r.report.Specs[t.index] = t.identify(report.Spec{State: report.Skipped, Reason: reasons[i]})
+	for _, t := range tasks {
+		if reason := why(t.spec); reason == "" {
+			runnable = append(runnable, t)
+		} else {
+			r.report.Specs[t.index].Reason = reason
+			r.done++
+		}
 	}
-	if r.done += len(turns); len(turns) > 0 {
+	if r.done > 0 {
 		r.note(r.save())
-		fmt.Fprintf(r.out, "Skipping %s, for reasons that the summary gives\n", report.Count(len(turns), "spec"))
+		fmt.Fprintf(r.out, "Skipping %s, for reasons that the summary gives\n", report.Count(r.done, "spec"))
 	}
+	return runnable
 }
 
 func (r *results) addError(err error) {

@@ -1,11 +1,15 @@
-// Package runner runs specs, each in a worker process of its own, on as many clusters as it is given.
+// Package runner is the one loop over specs. It runs them on as many clusters as it is given, each spec either in a
+// worker process of its own or in this process.
 package runner
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"io"
+	mathrand "math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -17,93 +21,85 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report/artifacts"
-	"github.com/karpenter-sawhorse/sawhorse/internal/runner/job"
+	"github.com/karpenter-sawhorse/sawhorse/internal/selection"
 )
 
 // Options describe a run.
 type Options struct {
 	Specs []framework.Spec
-	// Setup goes into the report. The runner acts on its Procs, Seed, Repeat and FeatureGates.
+	// Setup goes into the report. The runner acts on its Procs, Repeat and Seed, which is random if it is nil.
 	Setup    report.Setup
 	RealTime bool
-	// Repairs are the repair policies of a spec that sets none.
-	Repairs []provider.RepairPolicy
-	// Watchdog is the real time that a spec may take. Zero scales it to the spec.
+	// Rules say which specs can run on somebody else's provider, and how. They are nil on the fake cloud.
+	Rules *selection.Rules
+
+	// Prepare, if set, compiles what a run on so many clusters needs. Its time does not count.
+	Prepare func(ctx context.Context, clusters int) (Prepared, error)
+	// Start starts a cluster. It is called again for one that replaces another.
+	Start func(context.Context, cluster.Request) (cluster.Cluster, error)
+	// Complete, if set, turns the settings that a spec asks for into those that the controller is started with.
+	Complete func(provider.Settings) provider.Settings
+	// InProcess, if set, has the specs run in this process, on one cluster. It says where, as each begins.
+	InProcess func() framework.Environment
+
+	// Watchdog is the real time that a worker may take. Zero scales it to the spec.
 	Watchdog time.Duration
 	// Keep, if set, leaves the objects of a failed spec as they are, and its cluster runs no other spec. Unless the
 	// run is stopped, Keep is given each such cluster at the end, and must see to closing it.
 	Keep func(Kept) error
-	// Prepare compiles what a run on so many clusters needs. Its time does not count.
-	Prepare func(ctx context.Context, clusters int) (Backend, error)
-	// Rerun gives the command that runs one spec alone.
-	Rerun func(key string, seed int64) string
+	// Rerun, if set, gives the command that runs one spec alone.
+	Rerun func(spec framework.Spec, seed int64) string
 	// Hurry is closed when the user will no longer wait for a tidy end.
 	Hurry <-chan struct{}
 
-	Artifacts *artifacts.Dir
-	Out       io.Writer
+	Out io.Writer
 }
 
-// Backend is a kind of cluster, ready to be started.
-type Backend struct {
-	// Karpenter says which one its clusters run, and KindNodeImage on what.
-	Karpenter, KindNodeImage string
-	// Worker is the path of the program that runs a job.
-	Worker string
-	// WorkerArgs come before the job, and WorkerEnv is the worker's whole environment.
-	WorkerArgs, WorkerEnv []string
-	// Foreign goes into every job. Skip, if set, says why a spec cannot run, or nothing.
-	Foreign *job.Foreign
-	Skip    func(framework.Spec) string
-	// ClosingTakes is how long closing a cluster may take, if that is longer than usual.
-	ClosingTakes time.Duration
-	// Start starts a cluster. It is called again for one that replaces another.
-	Start func(ctx context.Context, launch Launch) (cluster.Cluster, error)
+// Prepared is what is known once everything is compiled.
+type Prepared struct {
+	// Karpenter says which one the clusters run.
+	Karpenter string
+	// Worker is the command that runs a Job, and WorkerEnv is its whole environment.
+	Worker, WorkerEnv []string
+	// Foreign goes into every Job.
+	Foreign *Foreign
 }
 
 // Kept is a cluster as a failed spec left it.
 type Kept struct {
 	Cluster cluster.Cluster
-	// Spec is the key of that spec, and Karpenter is the Backend's.
-	Spec, Karpenter string
+	// Spec is the key of that spec.
+	Spec string
 	// Settings are what the controller runs with, or nil if it may be down.
 	Settings *provider.Settings
-}
-
-// Launch is what differs between the clusters of a run.
-type Launch struct {
-	// Number counts from 1 to Of, the number of clusters.
-	Number, Of int
-	// Run labels all that the run makes.
-	Run string
-	// Dir is the cluster's directory among the artifacts.
-	Dir string
-	// Settings are what the controller is first started with.
-	Settings provider.Settings
 }
 
 // errStopped ends a run for a cause that is in its report.
 var errStopped = errors.New("the run was stopped by an error")
 
-// run is the state that the lanes of a run share.
+// run is the state that the clusters of a run share.
 type run struct {
 	Options
-	id      string
-	backend Backend
-	queue   *queue
-	results *results
-	stop    context.CancelCauseFunc
+	Prepared
+	id        string
+	artifacts *artifacts.Dir
+	queue     *queue
+	results   *results
+	// suite is nil unless the specs run in this process.
+	suite *Suite
+	stop  context.CancelCauseFunc
 	// ending outlasts the run's context, for the work of ending it tidily.
 	ending context.Context
 }
 
-// Run runs the specs until all are done, something other than a spec fails, or ctx ends. However it ends, the
-// clusters are closed or kept, and the report is returned and, unless its Error says otherwise, written.
-func Run(ctx context.Context, opts Options) report.Report {
-	r := &run{Options: opts, id: strings.ToLower(rand.Text()[:8])}
-	turns := r.plan()
-	clusters := min(opts.Setup.Procs, len(turns))
-	r.results = newResults(opts, turns)
+// Run runs the specs until all are done, something other than a spec fails, or ctx ends. If that is for a deadline,
+// its cause is the run's error. However the run ends, the clusters are closed or kept, and the report is returned and,
+// unless its Error says otherwise, written.
+func Run(ctx context.Context, opts Options, dir *artifacts.Dir) report.Report {
+	opts.Setup.Seed = cmp.Or(opts.Setup.Seed, new(mathrand.Int64N(1_000_000_000)))
+	r := &run{Options: opts, id: strings.ToLower(rand.Text()[:8]), artifacts: dir}
+	tasks := r.plan()
+	r.results = newResults(opts, dir, tasks)
 
 	ending, hurry := context.WithCancel(context.WithoutCancel(ctx))
 	defer hurry()
@@ -114,18 +110,20 @@ func Run(ctx context.Context, opts Options) report.Report {
 		case <-ending.Done():
 		}
 	}()
-	r.ending = ending
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	r.stop = stop
+	r.ending, r.stop = ending, stop
 
-	var kept []*lane
-	if err := r.prepare(running, clusters); err == nil {
-		kept = r.drive(running, turns, clusters)
+	var kept []*loop
+	if err := r.prepare(running, min(opts.Setup.Procs, len(tasks))); err == nil {
+		kept = r.drive(running, tasks)
 	} else if ctx.Err() == nil {
 		r.fail(err)
 	}
-	r.results.finish(ctx.Err() != nil)
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		r.fail(context.Cause(ctx))
+	}
+	r.results.finish(errors.Is(ctx.Err(), context.Canceled))
 
 	for _, l := range kept {
 		if running.Err() == nil {
@@ -138,38 +136,42 @@ func Run(ctx context.Context, opts Options) report.Report {
 }
 
 func (r *run) prepare(ctx context.Context, clusters int) (err error) {
-	if err := r.results.write(); err != nil {
-		return err
+	if err = r.results.write(); err == nil && r.Prepare != nil {
+		r.Prepared, err = r.Prepare(ctx, clusters)
 	}
-	r.backend, err = r.Prepare(ctx, clusters)
+	if r.Rules != nil {
+		r.Rules.Karpenter = cmp.Or(r.Rules.Karpenter, r.Karpenter)
+		r.Karpenter = cmp.Or(r.Karpenter, r.Rules.Karpenter)
+	}
 	return err
 }
 
-// drive works through the queue, and returns the lanes whose clusters are still open for Keep.
-func (r *run) drive(ctx context.Context, turns []turn, clusters int) []*lane {
-	r.results.begin(r.backend, clusters)
-	turns = r.skip(turns)
-	clusters = min(clusters, len(turns))
-	r.queue = newQueue(turns, r.RealTime && clusters > 1)
-	lanes := lo.Times(clusters, func(i int) *lane { return &lane{run: r, number: i + 1, of: clusters} })
+// drive works through the tasks, and returns the loops whose clusters are still open for Keep.
+func (r *run) drive(ctx context.Context, tasks []task) []*loop {
+	r.results.begin(r.Karpenter, min(r.Setup.Procs, len(tasks)))
+	if r.Rules != nil {
+		tasks = r.results.skip(tasks, r.Rules.Skip)
+	}
+	clusters := min(r.Setup.Procs, len(tasks))
+	r.queue = &queue{pending: tasks, racing: r.RealTime && clusters > 1, groups: map[int]string{}}
+	if r.InProcess != nil && len(tasks) > 0 {
+		r.queue.pending, r.queue.fixed = slices.Concat(lo.PartitionBy(tasks, func(t task) string { return t.group })...), true
+		r.suite = StartSuite(lo.Map(r.queue.pending, func(t task, _ int) framework.Spec { return t.spec }), r.closingTakes(), false)
+		defer r.suite.Close()
+	}
+	loops := lo.Times(clusters, func(i int) *loop { return &loop{run: r, number: i + 1, of: clusters} })
 	var working sync.WaitGroup
-	for _, l := range lanes {
+	for _, l := range loops {
 		first, _ := r.queue.take(l.number, "") // dealt here, so that a seed decides which cluster gets which
 		working.Go(func() { l.work(ctx, first) })
 	}
 	working.Wait()
-	return lo.Filter(lanes, func(l *lane, _ int) bool { return l.cluster != nil })
+	return lo.Filter(loops, func(l *loop, _ int) bool { return l.cluster != nil })
 }
 
-// skip reports the turns that cannot run, and returns the others.
-func (r *run) skip(turns []turn) []turn {
-	if r.backend.Skip == nil {
-		return turns
-	}
-	reason := func(t turn, _ int) string { return r.backend.Skip(t.spec) }
-	runnable, skipped := lo.FilterReject(turns, func(t turn, i int) bool { return reason(t, i) == "" })
-	r.results.skip(skipped, lo.Map(skipped, reason))
-	return runnable
+// closingTakes bounds each of saving a cluster's logs and closing it.
+func (o Options) closingTakes() time.Duration {
+	return max(5*time.Minute, lo.FromPtr(o.Rules).Provider.Timeouts.WithDefaults().CleanUp)
 }
 
 // fail stops the run.

@@ -38,14 +38,17 @@ func TestOnlyASpoiltClusterIsReplaced(t *testing.T) {
 
 func TestEverySpecFindsTheControllerUpWithItsSettingsAndTheUsersGates(t *testing.T) {
 	g, b := NewWithT(t), newBench(t, "kills", "restarts", "", "", "")
-	b.Setup.FeatureGates = map[string]bool{"A": false}
+	b.Complete = func(asked provider.Settings) provider.Settings {
+		asked.FeatureGates = lo.Assign(asked.FeatureGates, map[string]bool{"A": false})
+		return asked
+	}
 	own := []provider.RepairPolicy{{Condition: "Own"}}
 	b.Specs[3].Settings = provider.Settings{FeatureGates: map[string]bool{"A": true}, Repairs: own}
 	r := b.run(t.Context())
 
 	g.Expect(r.Result).To(Equal(report.RunPassed))
-	plain := provider.Settings{FeatureGates: map[string]bool{"A": false}, Repairs: b.Repairs}
-	bySpec := provider.Settings{FeatureGates: map[string]bool{"A": false, "B": true}, Repairs: b.Repairs}
+	plain := provider.Settings{FeatureGates: map[string]bool{"A": false}}
+	bySpec := provider.Settings{FeatureGates: map[string]bool{"A": false, "B": true}}
 	last := provider.Settings{FeatureGates: map[string]bool{"A": false}, Repairs: own}
 	g.Expect(b.clusters[0].starts).To(HaveExactElements(plain, plain, bySpec, plain, last))
 	g.Expect(readJob(b.Artifacts.Path(r.Specs[3].Dir)).Settings).To(Equal(last))
@@ -91,10 +94,12 @@ func TestAComponentThatDiesStopsEveryCluster(t *testing.T) {
 func TestAFailedSetUpIsReported(t *testing.T) {
 	refused := errors.New("refused")
 	for want, spoil := range map[string]func(*bench){
-		"refused":                     func(b *bench) { b.Prepare = func(context.Context, int) (Backend, error) { return Backend{}, refused } },
+		"refused": func(b *bench) {
+			b.Prepare = func(context.Context, int) (Prepared, error) { return Prepared{}, refused }
+		},
 		"starting cluster 1: refused": func(b *bench) { b.onStart = func(*fakeCluster) error { return refused } },
 		"settings of s-2: refused":    func(b *bench) { b.onStart = func(c *fakeCluster) error { c.startErr = refused; return nil } },
-		"starting s-1/kills":          func(b *bench) { b.backend.Worker += ".missing" },
+		"starting s-1/kills":          func(b *bench) { b.prepared.Worker[0] += ".missing" },
 	} {
 		g, b := NewWithT(t), newBench(t, "kills", "")
 		spoil(b)
@@ -123,6 +128,15 @@ func TestAnInterruptedRunIsPartialAndASecondInterruptHurries(t *testing.T) {
 	}
 	g.Expect(r.Specs[1:]).To(HaveEach(HaveField("Reason", HaveSuffix("the run was interrupted"))))
 	g.Expect(r.Specs[1].WallSeconds).To(BeNumerically("<", graceToSave.Seconds()))
+}
+
+func TestADeadlineIsTheRunsErrorAndNoInterruption(t *testing.T) {
+	g, b := NewWithT(t), newBench(t, "waits", "")
+	ctx, cancel := context.WithTimeoutCause(t.Context(), time.Second, errors.New("time is up"))
+	defer cancel()
+	r := b.run(ctx)
+	g.Expect(r).To(And(HaveField("Error", HavePrefix("time is up")), HaveField("Interrupted", false)))
+	g.Expect(r.Specs).To(HaveEach(HaveField("Reason", HaveSuffix("the run was stopped by an error"))))
 }
 
 func TestKeepLeavesAFailedSpecsClusterAlone(t *testing.T) {

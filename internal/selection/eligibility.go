@@ -97,11 +97,21 @@ func (r Rules) Adapt(spec framework.Spec) framework.Spec {
 	return spec
 }
 
+// Takes is how long those of the specs that can run will take on this provider.
+func (r Rules) Takes(specs []framework.Spec) (total time.Duration) {
+	for _, spec := range specs {
+		if r.Skip(spec) == "" {
+			total += r.Adapt(spec).Takes
+		}
+	}
+	return total
+}
+
 func (r Rules) toleration(spec framework.Spec) (longest time.Duration) {
 	for _, need := range spec.Needs {
 		for _, policy := range r.Provider.Repairs {
 			own, _ := r.Provider.OwnRepair(policy.Reboot)
-			byRole := own == policy && need == lo.Ternary(policy.Reboot, provider.Reboots, provider.RepairsOwnCondition)
+			byRole := own == policy && (policy.Reboot && need == provider.Reboots || !policy.Reboot && need == provider.RepairsOwnCondition)
 			if byRole || need == provider.Repairs(policy.Condition, policy.Status) {
 				longest = max(longest, policy.Toleration)
 			}

@@ -1,4 +1,4 @@
-package work
+package worker
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,7 +24,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/embedded/embeddedtest"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report/artifacts"
-	"github.com/karpenter-sawhorse/sawhorse/internal/runner/job"
+	"github.com/karpenter-sawhorse/sawhorse/internal/runner"
 )
 
 // trial is a spec that ends in a certain way, and what its result must then say.
@@ -54,18 +55,21 @@ func TestSandbox(t *testing.T) {
 		"a lost race beside another failure":               lostRace(true, report.Failed),
 	}
 	trials["a patched fault that is overwritten skips"] = patched
-	var runs []specRun
+	var specs []framework.Spec
+	var envs []framework.Environment
 	for name, trial := range trials {
-		env, err := environment(job.Job{Run: "test", Dir: t.TempDir(), Kubeconfig: cluster.Kubeconfig(), ControllerLog: cluster.ControllerLog()})
+		env, err := environment(runner.Job{Run: "test", Dir: t.TempDir(), Kubeconfig: cluster.Kubeconfig(), ControllerLog: cluster.ControllerLog()})
 		NewWithT(t).Expect(err).NotTo(HaveOccurred())
 		if trial.adjust != nil {
 			trial.adjust(&env)
 		}
 		trial.spec.ID, trial.spec.Variant, trial.spec.MaxNodes = "trial-01", name, 1
-		runs = append(runs, specRun{trial.spec, env})
+		specs, envs = append(specs, trial.spec), append(envs, env)
 	}
-	for i, result := range run(runs...) {
-		t.Run(result.Variant, func(t *testing.T) { trials[result.Variant].check(NewWithT(t), result, runs[i].env.Dir) })
+	suite := runner.StartSuite(specs, time.Hour, true)
+	defer suite.Close()
+	for i, result := range lo.Map(envs, func(env framework.Environment, _ int) report.Spec { return suite.Next(env) }) {
+		t.Run(result.Variant, func(t *testing.T) { trials[result.Variant].check(NewWithT(t), result, envs[i].Dir) })
 	}
 }
 

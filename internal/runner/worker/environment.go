@@ -1,4 +1,4 @@
-package work
+package worker
 
 import (
 	"context"
@@ -13,12 +13,12 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/control"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/existing"
 	"github.com/karpenter-sawhorse/sawhorse/internal/providerfile"
-	"github.com/karpenter-sawhorse/sawhorse/internal/runner/job"
+	"github.com/karpenter-sawhorse/sawhorse/internal/runner"
 	"github.com/karpenter-sawhorse/sawhorse/internal/selection"
 	"github.com/karpenter-sawhorse/sawhorse/kwok"
 )
 
-func environment(task job.Job) (env framework.Environment, err error) {
+func environment(task runner.Job) (env framework.Environment, err error) {
 	env = framework.Environment{
 		Settings: task.Settings, Run: task.Run, Seed: task.Seed, Dir: task.Dir, KeepFailed: task.KeepFailed, Disposable: true,
 		FollowLog: func(context.Context) (io.ReadCloser, error) { return openAtEnd(task.ControllerLog) },
@@ -38,12 +38,12 @@ func environment(task job.Job) (env framework.Environment, err error) {
 }
 
 // foreign leaves it to the runner to skip specs that would ask of the controller what it cannot do.
-func foreign(task job.Job, env *framework.Environment) (err error) {
+func foreign(task runner.Job, env *framework.Environment) (err error) {
 	var described providerfile.Resolved
 	if err := readJSON(task.Foreign.Description, &described); err != nil {
 		return err
 	}
-	env.Provider, env.Settings = selection.Narrow(described.Provider()), selection.InEffect(task.Settings, task.Foreign.Karpenter)
+	env.Provider, env.Settings = selection.Narrow(described.Provider()), selection.InEffect(task.Settings, task.Karpenter)
 	env.Provider.Controller = control.NewClient(task.Control)
 	if task.Foreign.KubeletFaults {
 		env.Provider.Faults = fault.KubeletLayer.Types()
@@ -59,7 +59,7 @@ func foreign(task job.Job, env *framework.Environment) (err error) {
 	return err
 }
 
-func share(task job.Job, env *framework.Environment) error {
+func share(task runner.Job, env *framework.Environment) error {
 	cluster, err := existing.Connect(task.Kubeconfig, task.Foreign.Context)
 	if err != nil {
 		return err

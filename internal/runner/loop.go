@@ -5,18 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
-	"time"
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/control"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 )
 
-// closingTakes bounds each of saving a cluster's logs and closing it.
-const closingTakes = 5 * time.Minute
-
-// lane runs one spec after another on a cluster, which it replaces when a spec has spoilt it.
-type lane struct {
+// loop runs one spec after another on a cluster, which it replaces when a spec has spoilt it.
+type loop struct {
 	*run
 	number, of int
 
@@ -34,7 +30,7 @@ type lane struct {
 }
 
 // work runs next, and then whatever the queue gives it.
-func (l *lane) work(ctx context.Context, next turn) {
+func (l *loop) work(ctx context.Context, next task) {
 	for more := true; more && ctx.Err() == nil; next, more = l.queue.take(l.number, l.runningGroup()) {
 		err := l.readyFor(ctx, next)
 		var result report.Spec
@@ -64,15 +60,15 @@ func (l *lane) work(ctx context.Context, next turn) {
 	l.close()
 }
 
-func (l *lane) runningGroup() string {
+func (l *loop) runningGroup() string {
 	if l.cluster == nil {
 		return ""
 	}
 	return l.controller.running()
 }
 
-// readyFor makes sure of a cluster whose controller is up with the turn's settings.
-func (l *lane) readyFor(ctx context.Context, t turn) error {
+// readyFor makes sure of a cluster whose controller is up with the task's settings.
+func (l *loop) readyFor(ctx context.Context, t task) error {
 	if l.cluster == nil {
 		if err := l.open(ctx, t); err != nil {
 			return fmt.Errorf("starting cluster %d: %w", l.number, err)
@@ -85,12 +81,12 @@ func (l *lane) readyFor(ctx context.Context, t turn) error {
 	return nil
 }
 
-func (l *lane) open(ctx context.Context, t turn) error {
-	dir, err := l.Artifacts.Mkdir(fmt.Sprintf("clusters/%d", l.number))
+func (l *loop) open(ctx context.Context, t task) error {
+	dir, err := l.artifacts.Mkdir(fmt.Sprintf("clusters/%d", l.number))
 	if err != nil {
 		return err
 	}
-	started, err := l.backend.Start(ctx, Launch{Number: l.number, Of: l.of, Run: l.id, Dir: l.Artifacts.Path(dir), Settings: t.settings})
+	started, err := l.Start(ctx, cluster.Request{Number: l.number, Of: l.of, Run: l.id, Dir: l.artifacts.Path(dir), Settings: t.settings})
 	if err != nil {
 		return err
 	}
@@ -104,7 +100,7 @@ func (l *lane) open(ctx context.Context, t turn) error {
 }
 
 // watch stops the run as soon as the cluster breaks.
-func (l *lane) watch() {
+func (l *loop) watch() {
 	broken, quit, done := l.cluster.Broken(), make(chan struct{}), make(chan struct{})
 	l.stopWatching = func() { close(quit); <-done }
 	go func() {
@@ -124,29 +120,29 @@ func (l *lane) watch() {
 	}()
 }
 
-func (l *lane) breakDown(err error) {
+func (l *loop) breakDown(err error) {
 	if l.broke.CompareAndSwap(nil, &err) {
 		l.fail(err)
 	}
 }
 
-func (l *lane) close() {
+func (l *loop) close() {
 	if l.cluster != nil {
 		l.letGo("closing", l.cluster.Close)
 	}
 }
 
-func (l *lane) handOver() {
+func (l *loop) handOver() {
 	l.letGo("keeping", func(ctx context.Context) error {
 		if l.broke.Load() != nil {
 			return l.cluster.Close(ctx)
 		}
-		return l.Keep(Kept{Cluster: l.cluster, Spec: l.keptFor, Karpenter: l.backend.Karpenter, Settings: l.controller.current()})
+		return l.Keep(Kept{Cluster: l.cluster, Spec: l.keptFor, Settings: l.controller.current()})
 	})
 }
 
-// letGo ends the lane's use of its cluster with a last step.
-func (l *lane) letGo(doing string, last func(context.Context) error) {
+// letGo ends the loop's use of its cluster with a last step.
+func (l *loop) letGo(doing string, last func(context.Context) error) {
 	l.stopWatching()
 	if l.troubled || l.broke.Load() != nil {
 		if err := l.bounded(l.cluster.SaveLogs); err != nil {
@@ -159,8 +155,8 @@ func (l *lane) letGo(doing string, last func(context.Context) error) {
 	l.cluster = nil
 }
 
-func (l *lane) bounded(step func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(l.ending, max(closingTakes, l.backend.ClosingTakes))
+func (l *loop) bounded(step func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(l.ending, l.closingTakes())
 	defer cancel()
 	return step(ctx)
 }

@@ -1,4 +1,4 @@
-package playground
+package launch
 
 import (
 	"errors"

@@ -1,18 +1,13 @@
-// Package job is what the runner and a worker say to each other. A worker is a process that runs one spec.
-//
-// The runner writes the Job to Dir/job.json and starts the worker with that path as its argument. The worker
-// writes a report.Spec to Dir/result.json, and exits with 0 whatever the verdict. On SIGINT it fails the spec,
-// saves the history, and ends without cleaning up.
-package job
+package runner
 
 import "github.com/karpenter-sawhorse/sawhorse/framework/provider"
 
-// The files through which they speak.
-const (
-	JobFile = "job.json"
-)
+// JobFile is the name of a Job in its spec's directory.
+const JobFile = "job.json"
 
-// Job asks for one spec to be run.
+// Job asks a worker process to run one spec. The worker gets the path of the JobFile as its argument, writes a
+// report.Spec beside it, and exits with 0 whatever the verdict. On SIGINT it fails the spec, saves the history, and
+// ends without cleaning up.
 type Job struct {
 	// Key is the spec's framework.Spec.Key.
 	Key string `json:"key"`
@@ -27,6 +22,8 @@ type Job struct {
 	Control string `json:"control"`
 	// ControllerLog is the whole log of the controller, which holds the provider's calls.
 	ControllerLog string `json:"controllerLog"`
+	// Karpenter says which one is running.
+	Karpenter string `json:"karpenter"`
 	// RealTime is set when the clock does not skip.
 	RealTime bool `json:"realTime"`
 	// Settings are what the controller is running with.
@@ -39,11 +36,10 @@ type Job struct {
 	Foreign *Foreign `json:"foreign,omitempty"`
 }
 
-// Foreign is somebody else's provider.
+// Foreign tells a worker of somebody else's provider.
 type Foreign struct {
 	// Description is a file that holds a providerfile.Resolved. It may be secret, so it is not among the artifacts.
 	Description string `json:"description"`
-	Karpenter   string `json:"karpenter"`
 	// KubeletFaults says that the cluster acts on Faults of that layer.
 	KubeletFaults bool `json:"kubeletFaults,omitempty"`
 	// Context is set on an existing cluster. So is Deployment, as namespace/name, if the controller's log can be read.

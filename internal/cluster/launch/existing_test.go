@@ -1,4 +1,4 @@
-package main
+package launch
 
 import (
 	"testing"
@@ -14,18 +14,17 @@ func TestANamedConditionIsNeverSwappedForAnother(t *testing.T) {
 	g := NewWithT(t)
 	t.Setenv("CLUSTER_NAME", "x")
 	t.Setenv("AWS_REGION", "x")
-	file, err := providerfile.Load("../../examples/providers/aws.yaml")
+	file, err := providerfile.Load("../../../examples/providers/aws.yaml")
 	g.Expect(err).NotTo(HaveOccurred())
-	var f providerFlags
-	g.Expect(f.flagSet().Parse([]string{"--repair-condition=Sick=True/Badly"})).To(Succeed())
-	g.Expect(f.describe(file)).Error().To(MatchError(ContainSubstring("Sick=True/Badly matches none")))
+	flags := providerfile.Overrides{RepairCondition: providerfile.Condition{Type: "Sick", Status: "True", Reason: "Badly"}}
+	g.Expect(flags.Resolve(file)).Error().To(MatchError(ContainSubstring("Sick=True/Badly matches none")))
 
-	alone := providerfile.File{RepairCondition: f.repair.condition}
-	g.Expect(untimed(alone)).To(HaveKeyWithValue(provider.RepairsOwnCondition, ContainSubstring("--repair-toleration")))
+	alone := providerfile.File{RepairCondition: flags.RepairCondition}
+	g.Expect(alone.MissingTolerations()).To(HaveKeyWithValue(provider.RepairsOwnCondition, ContainSubstring("--repair-toleration")))
 	g.Expect(simulatedRepairs(alone)).To(ConsistOf(HaveField("Reboot", true)))
 
-	f.repair.toleration = time.Minute
-	described, err := f.describe(file)
+	flags.RepairToleration = time.Minute
+	described, err := flags.Resolve(file)
 	g.Expect(err).NotTo(HaveOccurred())
 	policy, _ := described.Provider().OwnRepair(false)
 	g.Expect(policy).To(And(HaveField("Reason", "Badly"), HaveField("Toleration", time.Minute)))

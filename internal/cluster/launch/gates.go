@@ -1,4 +1,4 @@
-package main
+package launch
 
 import (
 	"fmt"
@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/karpenter/pkg/operator/options"
 )
 
-// parseGates refuses a gate that does not exist, because Karpenter would ignore it without a word.
-func parseGates(text, checkout string) (map[string]bool, error) {
+// ParseGates refuses a gate that does not exist, because Karpenter would ignore it without a word.
+func ParseGates(text, checkout string) (map[string]bool, error) {
 	known, gates := knownGates(checkout), map[string]bool{}
 	choices := "the gates are " + strings.Join(known, ", ")
 	if err := cliflag.NewMapStringBool(&gates).Set(text); err != nil {
