@@ -37,6 +37,15 @@ var rules = []struct {
 	{"the decoder's init would replace the controller's logger", "~kwok/cmd/controller", reachable, "sigs.k8s.io/e2e-framework/klient/decoder", ""},
 }
 
+// layers go from the bottom up, and a package is in the first that matches it. Package suites itself is an entry point.
+var layers = []string{
+	"~internal/(build|clock|clouds|invariant|manifest|pricelist|proc|recorder|report|rules)|~framework/(fault|history|provider|internal)|~kind-config",
+	"~framework|~suites/.+|~kwok",
+	"~internal/(cluster|diagnose|providerfile|selection)",
+	"~internal/(playground|rehearsal|runner|scenario)|~suites$",
+	"~cmd|~hack",
+}
+
 func matches(pattern, path string) bool {
 	return regexp.MustCompile("^(" + strings.ReplaceAll(pattern, "~", module) + ")(/|$)").MatchString(path)
 }
@@ -84,6 +93,22 @@ func TestOnlySuitesFrameworkAndKwokArePublic(t *testing.T) {
 		// kind-config only embeds its files, which Go can do from no other directory.
 		if importable && !matches("~framework|~suites|~kwok$|~kind-config$", p.ImportPath) {
 			t.Errorf("%s is public, and so would have to keep working for ever; move it under internal/", p.ImportPath)
+		}
+	}
+}
+
+func TestNoPackageImportsFromAHigherLayer(t *testing.T) {
+	layerOf := func(path string) int {
+		return slices.IndexFunc(layers, func(pattern string) bool { return matches(pattern, path) })
+	}
+	for _, p := range ownPackages(t) {
+		if layerOf(p.ImportPath) < 0 {
+			t.Errorf("%s is in no layer; move it into one of the folders that CONTRIBUTING.md lists", p.ImportPath)
+		}
+		for _, imported := range p.Imports {
+			if layerOf(imported) > layerOf(p.ImportPath) {
+				t.Errorf("%s imports %s, which is in a higher layer", p.ImportPath, imported)
+			}
 		}
 	}
 }
