@@ -107,7 +107,7 @@ func (f *rehearseFlags) run(cmd *cobra.Command, args []string) error {
 	ctx, _ := interruptible(cmd.Context(), cmd.ErrOrStderr())
 	binaries, err := build.Local(ctx, build.Options{Karpenter: f.karpenter, Progress: cmd.ErrOrStderr(), NoWorker: true})
 	if err == nil {
-		err = plan.Stock(binaries.AWSInstanceTypes)
+		err = plan.ChooseInstanceTypes(binaries.AWSInstanceTypes)
 	}
 	if ctx.Err() != nil {
 		return interrupted

@@ -8,13 +8,12 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
-	"strings"
 
 	strictjson "sigs.k8s.io/json"
 )
 
 // ErrUnknownField is the cause of Decode's error for a field that the type does not have.
-var ErrUnknownField = errors.New("unknown field")
+var ErrUnknownField = errors.New("unknown field; check its spelling and indentation")
 
 // Decode fills the struct that into points to, by its JSON tags. Its error names the first field that is unknown or
 // has a wrong value. If that is an ErrUnknownField, all the known fields were filled.
@@ -26,15 +25,8 @@ func (d Document) Decode(into any) error {
 	if err == nil {
 		return nil
 	}
-	sameFault := func(value any) bool {
-		again := decode(value, reflect.New(reflect.TypeOf(into).Elem()).Interface())
-		return again != nil && errors.Is(again, ErrUnknownField) == errors.Is(err, ErrUnknownField) && (errors.Is(err, ErrUnknownField) || again.Error() == err.Error())
-	}
-	path, value := culprit(d.Object, sameFault)
-	if text, ok := value.(string); ok && template.MatchString(text) && !errors.Is(err, ErrUnknownField) {
-		err = unrendered(template.FindString(text))
-	}
-	return d.Errorf(path, "%w", explain(err, value))
+	path, cause := culprit(d.Object, err, func(value any) error { return decode(value, reflect.New(reflect.TypeOf(into).Elem()).Interface()) })
+	return d.Errorf(path, "%w", cause)
 }
 
 func decode(value, into any) error {
@@ -44,70 +36,61 @@ func decode(value, into any) error {
 	}
 	unknown, err := strictjson.UnmarshalStrict(text, into)
 	if err == nil && len(unknown) > 0 {
-		return fmt.Errorf("%w; check its spelling and indentation", ErrUnknownField)
+		return ErrUnknownField
 	}
 	return err
 }
 
-// culprit narrows a value down to the part that fails by itself. A decoder's own errors often name no place.
-func culprit(value any, fails func(any) bool) (path []string, part any) {
-	switch container := value.(type) {
-	case map[string]any:
-		if fails(map[string]any{}) {
-			break
-		}
-		for _, key := range slices.Sorted(maps.Keys(container)) {
-			if alone := func(v any) bool { return fails(map[string]any{key: v}) }; alone(container[key]) {
-				path, part = culprit(container[key], alone)
-				return append([]string{key}, path...), part
-			}
-		}
-	case []any:
-		if fails([]any{}) {
-			break
-		}
-		for i, item := range container {
-			if alone := func(v any) bool { return fails([]any{v}) }; alone(item) {
-				path, part = culprit(item, alone)
-				return append([]string{strconv.Itoa(i)}, path...), part
+// culprit narrows a value down to the part that fails by itself, since a decoder's own errors often name no place.
+// try decodes a document that has nothing but its argument, in the place of the value.
+func culprit(value any, err error, try func(any) error) (path []string, cause error) {
+	fails := func(again error) bool { return again != nil && again.Error() == err.Error() }
+	if fields, ok := value.(map[string]any); ok && !fails(try(map[string]any{})) {
+		for _, key := range slices.Sorted(maps.Keys(fields)) {
+			if alone := func(v any) error { return try(map[string]any{key: v}) }; fails(alone(fields[key])) {
+				path, cause = culprit(fields[key], err, alone)
+				return append([]string{key}, path...), cause
 			}
 		}
 	}
-	return nil, value
+	if items, ok := value.([]any); ok && !fails(try([]any{})) {
+		alone := func(v any) error { return try([]any{v}) }
+		if i := slices.IndexFunc(items, func(item any) bool { return fails(alone(item)) }); i >= 0 {
+			path, cause = culprit(items[i], err, alone)
+			return append([]string{strconv.Itoa(i)}, path...), cause
+		}
+	}
+	return nil, explain(value, err, try)
+}
+
+// shapes are YAML's names for Go's kinds.
+var shapes = map[reflect.Kind]string{
+	reflect.String: "text", reflect.Bool: "true or false", reflect.Float64: "a number", reflect.Int: "a whole number", reflect.Int32: "a whole number",
+	reflect.Int64: "a whole number", reflect.Slice: "a list", reflect.Map: "a mapping", reflect.Struct: "a mapping",
 }
 
 // explain speaks of YAML where the decoder speaks of Go.
-func explain(err error, value any) error {
-	if errors.Is(err, ErrUnknownField) || errors.Is(err, ErrTemplate) {
+func explain(value any, err error, try func(any) error) error {
+	text, isText := value.(string)
+	given, kind := fmt.Sprint(value), reflect.ValueOf(value).Kind()
+	isScalar := kind != reflect.Map && kind != reflect.Slice
+	if isText {
+		given = fmt.Sprintf("%.60q", text)
+	} else if !isScalar {
+		given = shapes[kind]
+	}
+	switch mismatch, _ := errors.AsType[*json.UnmarshalTypeError](err); {
+	case errors.Is(err, ErrUnknownField):
 		return err
-	}
-	given := fmt.Sprintf("%.60q", fmt.Sprint(value))
-	switch value.(type) {
-	case map[string]any:
-		given = "a mapping"
-	case []any:
-		given = "a list"
-	case bool, int64, float64:
-		given = fmt.Sprint(value)
-	}
-	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
-	if !ok {
+	case template.MatchString(text):
+		return unrendered(template.FindString(text))
+	case try("1h30m") == nil && try("soon") != nil:
+		return fmt.Errorf("cannot be %s: a duration has the units s, m and h, as in 90s, 5m, 1h30m or 24h", given)
+	case mismatch == nil || shapes[mismatch.Type.Kind()] == "":
 		return fmt.Errorf("cannot be %s: %w", given, err)
-	}
-	wanted := "a whole number"
-	switch kind := mismatch.Type.Kind(); {
-	case kind == reflect.String && !strings.HasPrefix(given, "a "):
+	case mismatch.Type.Kind() == reflect.String && isScalar:
 		return fmt.Errorf("must be text, not %s; put it in quotes", given)
-	case kind == reflect.String:
-		wanted = "text"
-	case kind == reflect.Bool:
-		wanted = "true or false"
-	case kind == reflect.Slice:
-		wanted = "a list"
-	case kind == reflect.Map || kind == reflect.Struct:
-		wanted = "a mapping"
-	case kind == reflect.Float64:
-		wanted = "a number"
+	default:
+		return fmt.Errorf("must be %s, not %s", shapes[mismatch.Type.Kind()], given)
 	}
-	return fmt.Errorf("must be %s, not %s", wanted, given)
 }

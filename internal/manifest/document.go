@@ -1,14 +1,12 @@
 package manifest
 
 import (
-	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
-	"github.com/samber/lo"
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
@@ -18,123 +16,118 @@ import (
 // Methods name a place in it by a path of keys and, for lists, indexes in decimal.
 type Document struct {
 	*unstructured.Unstructured
-	File string
+	source
 
 	node *yaml.Node
 }
 
-func newDocument(file string, node *yaml.Node, value any) Document {
+func (s source) document(node *yaml.Node, value any) Document {
 	fields, _ := value.(map[string]any)
-	return Document{Unstructured: &unstructured.Unstructured{Object: fields}, File: file, node: node}
+	return Document{&unstructured.Unstructured{Object: fields}, s, node}
+}
+
+// flatten appends a value, or the items of a list of objects.
+func (s source) flatten(documents []Document, node *yaml.Node, value any) []Document {
+	items, isList := value.([]any)
+	switch d := s.document(node, value); {
+	case value == nil:
+	case isList && (len(items) == 0 || slices.ContainsFunc(items, func(item any) bool { return s.document(node, item).Object != nil })):
+		for i, item := range items {
+			documents = s.flatten(documents, child(node, strconv.Itoa(i)), item)
+		}
+	case strings.HasSuffix(d.GetKind(), "List") && d.Object["items"] != nil:
+		return s.flatten(documents, child(node, "items"), d.Object["items"])
+	default:
+		return append(documents, d)
+	}
+	return documents
 }
 
 // IsManifest reports whether it has an apiVersion and a kind.
 func (d Document) IsManifest() bool { return d.GetAPIVersion() != "" && d.GetKind() != "" }
 
 // Place is the file and the line on which it begins.
-func (d Document) Place() string { return fmt.Sprintf("%s:%d", d.File, d.node.Line) }
+func (d Document) Place() string { return d.line(d.node.Line) }
 
 // Part returns what is under a key, as a document of its own.
-func (d Document) Part(key string) Document {
-	_, node := child(d.node, key)
-	if node == nil {
-		node = &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Line: d.node.Line}
-	}
-	return newDocument(d.File, node, d.Object[key])
-}
+func (d Document) Part(key string) Document { return d.document(child(d.node, key), d.Object[key]) }
 
 // Each returns the items of the list under a key, or else the one value there, as documents of their own.
 func (d Document) Each(key string) []Document {
-	part := d.Part(key)
-	return flatten(nil, d.File, part.node, lo.Ternary(part.node.Tag == "!!null", nil, d.Object[key]))
+	return d.flatten(nil, child(d.node, key), d.Object[key])
 }
 
-// Errorf returns an error about the place at a path, or as near to it as the file has one.
-func (d Document) Errorf(path []string, format string, values ...any) *Error {
-	problem := &Error{File: d.File, Line: d.node.Line, Cause: fmt.Errorf(format, values...)}
+// Locate returns the file and line at a path, or as near to it as the file has one, and the path as text.
+func (d Document) Locate(path []string) (place, field string) {
 	node := d.node
 	for _, step := range path {
-		if node != nil && resolved(node).Kind == yaml.SequenceNode {
-			problem.Field += "[" + step + "]"
+		if node.Kind == yaml.SequenceNode {
+			field += "[" + step + "]"
 		} else {
-			problem.Field = strings.TrimPrefix(problem.Field+"."+step, ".")
+			field += "." + step
 		}
-		if node != nil {
-			var key *yaml.Node
-			if key, node = child(node, step); key != nil {
-				problem.Line = key.Line
-			}
-		}
+		node = child(node, step)
 	}
-	return problem
+	return d.line(node.Line), strings.TrimPrefix(field, ".")
+}
+
+// Errorf returns an error that begins with the place at a path.
+func (d Document) Errorf(path []string, format string, values ...any) error {
+	place, field := d.Locate(path)
+	return fmt.Errorf("%s: %w", strings.TrimSuffix(place+": "+field, ": "), fmt.Errorf(format, values...))
 }
 
 // Doubts returns what kubectl would take, but is hardly what was meant: a template that was never rendered, which
-// is read as text, and a key that is given twice, of which the last counts.
-func (d Document) Doubts() (doubts []*Error) {
+// is read as text, text in an unknown encoding, and a key that is given twice, of which the last counts.
+func (d Document) Doubts() (doubts []error) {
 	var visit func(node *yaml.Node, path []string)
 	visit = func(node *yaml.Node, path []string) {
-		switch node.Kind {
-		case yaml.ScalarNode:
-			if found := template.FindString(show.Replace(node.Value)); found != "" {
-				doubts = append(doubts, d.Errorf(path, "%w", unrendered(found)))
+		if found := template.FindString(show.Replace(node.Value)); found != "" && !verbatim(path) {
+			doubts = append(doubts, d.Errorf(path, "%w", unrendered(found)))
+		} else if strings.ContainsRune(node.Value, utf8.RuneError) {
+			doubts = append(doubts, fmt.Errorf("%s: this text is in an unknown encoding; save the file as UTF-8", d.line(node.Line)))
+		}
+		lines := map[string]int{}
+		for i := 0; i < len(node.Content) && len(doubts) < mostProblems; i++ {
+			part, step := node.Content[i], strconv.Itoa(i)
+			if node.Kind == yaml.MappingNode {
+				step = show.Replace(node.Content[i-i%2].Value) // keys and values alternate
 			}
-		case yaml.SequenceNode:
-			for i, item := range node.Content {
-				visit(item, append(path, strconv.Itoa(i)))
+			if node.Kind == yaml.MappingNode && i%2 == 0 && step != mergeKey {
+				if first, twice := lines[step]; twice {
+					doubts = append(doubts, fmt.Errorf("%s: %s is also on line %d; remove one, or put --- between two objects", d.line(part.Line), step, first))
+				}
+				lines[step] = d.linesBefore + part.Line
 			}
-		case yaml.MappingNode:
-			lines := map[string]int{}
-			for key, value := range pairs(node) {
-				name := show.Replace(key.Value)
-				if first, twice := lines[name]; twice && key.Tag != mergeTag {
-					doubts = append(doubts, &Error{File: d.File, Line: key.Line,
-						Cause: fmt.Errorf("%s is also on line %d; remove one, or put --- between two objects", name, first)})
-				}
-				lines[name] = key.Line
-				if visit(key, append(path, name)); !verbatim(name, len(path)) && len(doubts) < mostProblems {
-					visit(value, append(path, name))
-				}
-				if len(doubts) >= mostProblems {
-					return
-				}
-			}
+			visit(part, append(path, step))
 		}
 	}
 	visit(d.node, nil)
 	return doubts
 }
 
-// mostProblems keeps a message short, and the search for each one's line quick.
-const mostProblems = 10
+const (
+	// mostProblems keeps a message short, and the search for each one's line quick.
+	mostProblems = 10
+	mergeKey     = "<<"
+)
 
-// Error is a mistake at a place in a file. Line and Field may be missing.
-type Error struct {
-	File  string
-	Line  int
-	Field string
-	Cause error
-}
-
-func (e *Error) Error() string {
-	place := e.File
-	if e.Line > 0 {
-		place += ":" + strconv.Itoa(e.Line)
+// child returns the node at one step of a path, with the line of its key. If there is none, it has only a line nearby.
+func child(node *yaml.Node, step string) *yaml.Node {
+	found := yaml.Node{Line: max(node.Line, 1)}
+	if node.Kind == yaml.MappingNode {
+		for pair := range slices.Chunk(node.Content, 2) {
+			if key := show.Replace(pair[0].Value); key == step {
+				found = *resolved(pair[1])
+				found.Line = pair[0].Line
+			} else if key == mergeKey && found.Kind == 0 {
+				found = *child(resolved(pair[1]), step)
+			}
+		}
+	} else if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(node.Content) {
+		return resolved(node.Content[i])
 	}
-	if e.Field != "" {
-		place += ": " + e.Field
-	}
-	return place + ": " + e.Cause.Error()
-}
-
-func (e *Error) Unwrap() error { return e.Cause }
-
-func joined(problems []*Error) error {
-	var all error
-	for _, problem := range problems[:min(len(problems), mostProblems)] {
-		all = errors.Join(all, problem)
-	}
-	return all
+	return &found
 }
 
 func resolved(node *yaml.Node) *yaml.Node {
@@ -142,30 +135,4 @@ func resolved(node *yaml.Node) *yaml.Node {
 		return node.Alias
 	}
 	return node
-}
-
-func pairs(mapping *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
-	return func(yield func(key, value *yaml.Node) bool) {
-		for pair := range slices.Chunk(mapping.Content, 2) {
-			if !yield(resolved(pair[0]), pair[1]) {
-				return
-			}
-		}
-	}
-}
-
-// child returns the node at one step of a path, and the node on whose line it begins. Both are nil if there is none.
-func child(node *yaml.Node, step string) (start, found *yaml.Node) {
-	node = resolved(node)
-	if i, err := strconv.Atoi(step); err == nil && node.Kind == yaml.SequenceNode && i >= 0 && i < len(node.Content) {
-		return node.Content[i], node.Content[i]
-	}
-	if node.Kind == yaml.MappingNode {
-		for key, value := range pairs(node) {
-			if show.Replace(key.Value) == step && key.Tag != mergeTag {
-				start, found = key, value
-			}
-		}
-	}
-	return start, found
 }

@@ -70,8 +70,7 @@ func (t Templates) NodePool() (*karpv1.NodePool, error) {
 		return nil, err
 	}
 	if version := d.GetAPIVersion(); version != nodePoolVersion {
-		age := lo.Ternary(strings.HasPrefix(version, nodePoolVersion), "an old", "the wrong")
-		return nil, d.Errorf([]string{"apiVersion"}, "%s is %s API version; a NodePool must be %s", version, age, nodePoolVersion)
+		return nil, d.Errorf([]string{"apiVersion"}, "%s is an old API version, or the wrong one; a NodePool must be %s", version, nodePoolVersion)
 	}
 	d.Unstructured = &unstructured.Unstructured{Object: lo.OmitByKeys(d.Object, []string{"status"})}
 	pool := &karpv1.NodePool{}

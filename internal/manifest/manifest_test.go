@@ -2,7 +2,6 @@ package manifest_test
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -80,6 +79,9 @@ func TestEveryWayOfSavingGivesTheSameObjects(t *testing.T) {
 			string(lo.Must(yaml.Marshal(list))),
 			string(lo.Must(json.MarshalIndent(list, "", "\t"))),
 			string(lo.Must(json.Marshal(want))),
+			strings.Join(each, "---\n\uFEFF"),
+			strings.Join(each, "\uFEFF---\n"),
+			strings.Join(lo.Map(want, func(object map[string]any, _ int) string { return string(lo.Must(json.MarshalIndent(object, "", " "))) }), "\n"),
 		} {
 			for _, encode := range encodings {
 				for _, newline := range []string{"\n", "\r\n"} {
@@ -107,15 +109,18 @@ func TestBrokenFiles(t *testing.T) {
 		bomb += fmt.Sprintf("a%d: &a%d [*a%d, *a%d]\n", i+1, i+1, i, i)
 	}
 	for name, c := range map[string]struct{ text, message string }{
-		"empty":            {"", `^f.yaml: the file is empty`},
-		"comments":         {"# a\n---\n", `^f.yaml: the file is empty`},
-		"syntax":           {"a: 1\nb: 2\n  c: 3\n", `^f.yaml:3: not YAML or JSON`},
-		"template":         {"a: 1\n{{- if .Values.b }}\nb: 2\n", `^f.yaml:2: {{- if .Values.b }} is a template that was never rendered`},
-		"large":            {strings.Repeat("#", manifest.MaxSize+1), `^f.yaml: the file is over 10 MB`},
-		"alias bomb":       {bomb, `^f.yaml:\d+: its aliases`},
-		"large aliases":    {"a: &a " + strings.Repeat("x", 1<<16) + "\nb: [" + strings.Repeat("*a,", 1000) + "]", `its aliases`},
-		"alias of itself":  {"a: &a [*a]", `its aliases`},
-		"another encoding": {"a: 1\nb: caf\xe9\n", `^f.yaml:2: .* save the file as UTF-8`},
+		"empty":           {"", `^f.yaml: the file is empty`},
+		"comments":        {"# a\n---\n", `^f.yaml: the file is empty`},
+		"syntax":          {"a: 1\nb: 2\n  c: 3\n", `^f.yaml:3: not YAML or JSON`},
+		"template":        {"a: 1\n{{- if .Values.b }}\nb: 2\n", `^f.yaml:2: {{- if .Values.b }} is a template that was never rendered`},
+		"large":           {strings.Repeat("#", manifest.MaxSize+1), `^f.yaml: the file is over 64 MB`},
+		"flat list":       {"a: 1\n---\nb: [" + strings.Repeat("1,", 4_900_000) + "]", `^f.yaml:3: this document has over 1500000`},
+		"no separator":    {"{a: 1}\n{b: 2}", `^f.yaml:1: .*put a line of ---`},
+		"in a stream":     {"{\"a\": 1}\n{\"a\": 2}\n{\n\"a\": 3,\n\"b\": @}", `^f.yaml:5: not YAML or JSON`},
+		"later syntax":    {"---\na: 1\n---\n---\nb: 2\n  c: 3\n", `^f.yaml:6: not YAML or JSON`},
+		"alias bomb":      {bomb, `^f.yaml:\d+: its aliases`},
+		"large aliases":   {"a: &a " + strings.Repeat("x", 1<<16) + "\nb: [" + strings.Repeat("*a,", 2000) + "]", `its aliases`},
+		"alias of itself": {"a: &a [*a]", `contains itself`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			NewWithT(t).Expect(read(c.text)).Error().To(MatchError(MatchRegexp(c.message)))
@@ -127,6 +132,12 @@ func TestOtherFilesAreNotManifests(t *testing.T) {
 	documents := lo.Must(read("just text\n---\nreplicas: 3\n---\n" + pool))
 	NewWithT(t).Expect(lo.Map(documents, func(d manifest.Document, _ int) string { return fmt.Sprint(d.Place(), " ", d.IsManifest()) })).
 		To(Equal([]string{"f.yaml:1 false", "f.yaml:3 false", "f.yaml:5 true"}))
+}
+
+func TestEachObjectOfAStreamKnowsItsLine(t *testing.T) {
+	documents := lo.Must(read("{\n\"a\": 1\n}\n{\"a\": 2}\n---\n# b\nkind: List\nitems:\n- a: 3\n- a: 4\n---\n[1, 2, 3]"))
+	NewWithT(t).Expect(lo.Map(documents, func(d manifest.Document, _ int) string { return d.Place() })).
+		To(Equal([]string{"f.yaml:1", "f.yaml:4", "f.yaml:9", "f.yaml:10", "f.yaml:12"}))
 }
 
 func TestExpand(t *testing.T) {
@@ -143,7 +154,7 @@ status: $C
 		"tags": map[string]any{"cluster/a": "a-a"}, "list": []any{int64(3), "3", "0123", "$A", "$(A)", "^a$"},
 		"tricky": "x\nkind: $A", "userData": "echo $A $HOME", "missing": "${B}", "status": "$C",
 	}))
-	g.Expect(unset).To(ConsistOf(MatchError(HavePrefix("f.yaml:6: the variable B is not set"))))
+	g.Expect(unset).To(ConsistOf(MatchError(HavePrefix("f.yaml:6: missing: the variable B is not set"))))
 }
 
 func TestMistakesNameTheirPlace(t *testing.T) {
@@ -156,7 +167,9 @@ func TestMistakesNameTheirPlace(t *testing.T) {
 		{"general", "{a: b}", "f.yaml:4: metadata.name: must be text, not a mapping"},
 		{"general", "{{ .Values.name }}", "f.yaml:4: metadata.name: {{ .Values.name }} is a template"},
 		{"general", `"a-{{ name }}"`, "f.yaml:4: metadata.name: {{ name }} is a template"},
-		{"general", "${B:-b}", "f.yaml:4: the variable B:-b is not set; only $VAR and ${VAR}"},
+		{"general", "${B:-b}", "f.yaml:4: metadata.name: the variable B:-b is not set; only $VAR and ${VAR}"},
+		{"general", "caf\xe9", "f.yaml:4: this text is in an unknown encoding"},
+		{"720h", "720", "f.yaml:8: spec.template.spec.expireAfter: cannot be 720: a duration has the units"},
 		{"metadata:", "kind: NodePool\nmetadata:", "f.yaml:3: kind is also on line 2"},
 	} {
 		document, err := lo.Must(read(strings.Replace(pool, c.old, c.new, 1)))[0].Strict(environment)
@@ -185,7 +198,7 @@ func FuzzRead(f *testing.F) {
 			expanded.DeepCopy() // panics unless every value is one that JSON has
 		}
 		for _, problem := range lo.Compact(problems) {
-			if placed, ok := errors.AsType[*manifest.Error](problem); !ok || placed.File != "f.yaml" {
+			if !strings.HasPrefix(problem.Error(), "f.yaml:") {
 				t.Errorf("%v does not name the file", problem)
 			}
 		}

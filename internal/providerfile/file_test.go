@@ -2,7 +2,6 @@ package providerfile_test
 
 import (
 	"encoding/json"
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,7 +12,6 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/internal/manifest"
 	"github.com/karpenter-sawhorse/sawhorse/internal/providerfile"
 )
 
@@ -65,9 +63,9 @@ func TestMistakesInAProviderFile(t *testing.T) {
 		class:                              ":2: kind: AcmeNodeClass is the wrong kind",
 		"version: 1\n---\n" + class:        ":3: a provider file has one document",
 		"version: 1\nzone: [a]":            ":2: zone: unknown field",
-		"version: 1\ncontext: $NOT_SET":    ":2: the variable NOT_SET is not set",
+		"version: 1\ncontext: $NOT_SET":    ":2: context: the variable NOT_SET is not set",
 		"version: 1\nnodeClass: [a]":       ":2: nodeClass: cannot be a list: give the path",
-		"version: 1\ntimeouts: {react: 5}": ":2: timeouts.react: must be text, not 5",
+		"version: 1\ntimeouts: {react: 5}": ":2: timeouts.react: cannot be 5: a duration has the units",
 
 		"version: 1\ncapabilities: [spot, sopt]":                         `:2: capabilities[1]: cannot be "sopt"; the choices are [spot`,
 		"version: 1\nrepairCondition: Ready":                             `:2: repairCondition: cannot be "Ready": a condition is type=status[/reason]`,
@@ -102,7 +100,7 @@ func TestMistakesInManifests(t *testing.T) {
 		"replicas: 3":                        ":1: this has no apiVersion and kind",
 		class + "---\n" + class:              `:5: this is a second NodeClass, after "one"`,
 		class + "spec: {a: {{ .Values.a }}}": ":4: spec.a: {{ .Values.a }} is a template",
-		class + "spec: {a: $NOT_SET}":        ":4: the variable NOT_SET is not set",
+		class + "spec: {a: $NOT_SET}":        ":4: spec.a: the variable NOT_SET is not set",
 
 		withPool("NodePool", "NodePol"):                                                 ":6: kind: NodePol is the wrong kind",
 		withPool("NodePool", "Provisioner"):                                             ":6: kind: Provisioner is of an old API version",
@@ -125,7 +123,7 @@ func FuzzLoad(f *testing.F) {
 				resolved.Provider()
 			}
 		}
-		if _, placed := errors.AsType[*manifest.Error](err); err != nil && !placed {
+		if err != nil && !strings.Contains(err.Error(), "f.yaml:") {
 			t.Errorf("%v does not name the file", err)
 		}
 	})

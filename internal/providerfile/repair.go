@@ -101,7 +101,10 @@ func (f File) Policies() []provider.RepairPolicy {
 
 // Named is the RebootCondition, or the RepairCondition.
 func (f File) Named(reboot bool) Condition {
-	return lo.Ternary(reboot, f.RebootCondition, f.RepairCondition)
+	if reboot {
+		return f.RebootCondition
+	}
+	return f.RepairCondition
 }
 
 // Untimed reports whether that condition is named, and no policy gives its toleration.

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
@@ -50,86 +49,69 @@ type Plan struct {
 
 	fleet         *fleet.Fleet
 	instanceTypes *instancetypes.Market
-	// cues are in order of time.
-	cues []cue
-}
-
-// cue is an event of the scenario, or an edit.
-type cue struct {
-	scenario.Event
-	// source names the file of an edit.
-	source          string
-	objects, faults []*fleet.Object
+	// events are the scenario's and the edits of --then, in order of time. The fleet has a batch for each, after its first.
+	events []scenario.Event
+	// faults are those that the scenario may inject, for the cluster to check before it begins.
+	faults []*fleet.Object
 }
 
 // Read reads the user's files, and touches nothing. Even with an error, the plan has notes on what was left out.
 func Read(opts Options) (*Plan, error) {
 	p := &Plan{Options: opts}
-	script, err := scenario.Load(opts.Scenario)
+	steps, err := scenario.Load(opts.Scenario)
 	if err != nil {
 		return p, err
 	}
-	events, err := script.Events(opts.Length, opts.Seed, &p.Notes)
-	if err != nil {
+	if p.events, err = steps.Events(opts.Length, opts.Seed, &p.Notes); err != nil {
 		return p, err
 	}
-	p.cues = lo.Map(events, func(event scenario.Event, _ int) cue { return cue{Event: event} })
 	first, err := fleet.Read(opts.Files, opts.Stdin, &p.Notes)
 	if err != nil {
 		return p, err
 	}
 	for i, path := range opts.Then {
-		edit := cue{source: path, Event: scenario.Event{At: opts.Length / time.Duration(len(opts.Then)+1) * time.Duration(i+1)}}
+		edit := scenario.Event{Name: path, At: opts.Length / time.Duration(len(opts.Then)+1) * time.Duration(i+1)}
 		if edit.Manifests, err = fleet.Read([]string{path}, opts.Stdin, &p.Notes); err != nil {
 			return p, err
 		}
 		if len(edit.Manifests) == 0 {
 			return p, fmt.Errorf("--then %s has no manifest; give whole objects, as for kubectl apply", path)
 		}
-		p.cues = append(p.cues, edit)
+		p.events = append(p.events, edit)
 	}
-	slices.SortStableFunc(p.cues, func(a, b cue) int { return cmp.Compare(a.At, b.At) })
+	slices.SortStableFunc(p.events, func(a, b scenario.Event) int { return cmp.Compare(a.At, b.At) })
 
-	batches := append([][]manifest.Document{first}, lo.Map(p.cues, func(c cue, _ int) []manifest.Document { return c.Manifests })...)
-	if p.fleet, err = fleet.Adapt(batches, &p.Notes); err != nil {
-		return p, err
+	batches := [][]manifest.Document{first}
+	for _, event := range p.events {
+		batches = append(batches, event.Manifests)
 	}
-	for i := range p.cues {
-		p.cues[i].objects = p.fleet.Batches[i+1]
-	}
-	return p, nil
+	p.fleet, err = fleet.Adapt(batches, &p.Notes)
+	return p, err
 }
 
-// Stock decides what the cloud sells, given Karpenter's file of AWS's types, and all that follows from that.
-func (p *Plan) Stock(awsInstanceTypes string) (err error) {
+// ChooseInstanceTypes decides what the cloud sells, given Karpenter's file of AWS's types, and all that follows from that.
+func (p *Plan) ChooseInstanceTypes(awsInstanceTypes string) (err error) {
 	if p.instanceTypes, err = instancetypes.Open(p.fleet, instancetypes.Files{AWS: awsInstanceTypes, Own: p.InstanceTypes}, &p.Notes); err != nil {
 		return err
 	}
-	faults, err := scenario.Aim(lo.Map(p.cues, func(c cue, _ int) scenario.Event { return c.Event }), p.Seed, p.instanceTypes.Zones, p.instanceTypes.MainZone)
-	if err != nil {
-		return err
-	}
-	for i := range p.cues {
-		p.cues[i].faults = lo.Map(faults[i], func(d manifest.Document, _ int) *fleet.Object {
-			return &fleet.Object{Unstructured: d.Unstructured, Place: d.Place()}
-		})
+	faults, err := scenario.Faults(p.events, p.instanceTypes.Zones)
+	for _, d := range faults {
+		p.faults = append(p.faults, &fleet.Object{Unstructured: d.Unstructured, Place: d.Place()})
 	}
 	p.warn()
-	return nil
+	return err
 }
 
 func (p *Plan) warn() {
 	for _, pool := range p.fleet.Pools {
 		for _, trap := range traps.In(pool.NodePool, p.Start, func(name corev1.ResourceName) bool { return p.instanceTypes.MayHave(pool.Name, name) }) {
-			place := pool.Source.Errorf(trap.Path, "")
-			p.Notes.Warnings.Add("NodePool %s, %s (%s:%d): %s", pool.Name, place.Field, place.File, place.Line, trap.Problem)
+			place, field := pool.Source.Locate(trap.Path)
+			p.Notes.Warnings.Add("NodePool %s, %s (%s): %s", pool.Name, field, place, trap.Problem)
 		}
 	}
 	for _, object := range slices.Concat(p.fleet.Batches...) {
 		gate := map[string]string{"NodeOverlay": "NodeOverlay", "CapacityBuffer": "CapacityBuffer"}[object.GetKind()]
-		if lo.SomeBy(p.fleet.Pools, func(pool *fleet.Pool) bool {
-			return pool.Source.Unstructured == object.Unstructured && pool.Spec.Replicas != nil
-		}) {
+		if object.Pool != nil && object.Pool.Spec.Replicas != nil {
 			gate = "StaticCapacity"
 		}
 		if gate != "" && !p.Settings.FeatureGates[gate] {
@@ -140,7 +122,10 @@ func (p *Plan) warn() {
 
 // prices is empty if no cost can be told.
 func (p *Plan) prices() string {
-	return lo.Ternary(p.instanceTypes.Approximate, "", "the prices of "+strings.Join(lo.CoalesceSliceOrEmpty(p.instanceTypes.Sources, []string{"no type"}), " and "))
+	if p.instanceTypes.Approximate {
+		return ""
+	}
+	return "the prices of " + cmp.Or(strings.Join(p.instanceTypes.Sources, " and "), "no type")
 }
 
 // stuckAfter is longer than Kubernetes takes to give up on a node's pods, and to have them run on a new one.

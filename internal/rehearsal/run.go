@@ -1,6 +1,7 @@
 package rehearsal
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,8 +11,6 @@ import (
 	"path"
 	"strings"
 	"time"
-
-	"github.com/samber/lo"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	"github.com/karpenter-sawhorse/sawhorse/internal/build"
@@ -55,7 +54,7 @@ func (p *Plan) Run(ctx context.Context, binaries build.Binaries, dir *artifacts.
 	}
 	fmt.Fprintln(out, rehearsal.Heading())
 
-	d := &director{Plan: p, out: out, progress: progress, file: func(file string) string { return dir.Path(path.Join(name, file)) }}
+	d := &driver{Plan: p, out: out, progress: progress, file: func(file string) string { return dir.Path(path.Join(name, file)) }}
 	evidence, err := d.perform(ctx, binaries)
 	result.Interrupted = ctx.Err() != nil
 	if err != nil && !result.Interrupted {
@@ -88,15 +87,15 @@ func (p *Plan) conclude(result *report.Report, evidence answer.Evidence, finishe
 		return nil
 	}
 	rehearsal.Failures = failures
-	spec.State, spec.Reason = lo.Ternary(len(failures) > 0, report.Failed, report.Passed), strings.Join(failures, "\n")
-	if spec.State == report.Failed {
-		spec.Failure = &report.Failure{Rerun: p.Command}
+	spec.State, spec.Reason = report.Passed, strings.Join(failures, "\n")
+	if len(failures) > 0 {
+		spec.State, spec.Failure = report.Failed, &report.Failure{Rerun: p.Command}
 	}
 	return nil
 }
 
 // perform returns what evidence there is, however the rehearsal ends.
-func (d *director) perform(ctx context.Context, binaries build.Binaries) (evidence answer.Evidence, err error) {
+func (d *driver) perform(ctx context.Context, binaries build.Binaries) (evidence answer.Evidence, err error) {
 	prices, err := json.Marshal(d.instanceTypes.List)
 	if err == nil {
 		err = os.WriteFile(d.file(priceListFile), prices, 0o644)
@@ -115,10 +114,10 @@ func (d *director) perform(ctx context.Context, binaries build.Binaries) (eviden
 		return evidence, err
 	}
 	if err = d.connect(); err == nil {
-		err = d.direct(ctx)
+		err = d.rehearse(ctx)
 		var incomplete error
 		evidence, incomplete = d.gather(context.WithoutCancel(ctx))
-		err = lo.CoalesceOrEmpty(err, incomplete)
+		err = cmp.Or(err, incomplete)
 	}
 	err = errors.Join(err, d.cluster.Close(ctx))
 	if evidence.History != nil {

@@ -1,8 +1,9 @@
-// Package scenario reads scenario files, and turns one into what happens when.
+// Package scenario reads scenario files, and plays their timed steps on a cluster.
 package scenario
 
 import (
 	"bytes"
+	"cmp"
 	"embed"
 	"errors"
 	"fmt"
@@ -37,38 +38,26 @@ func Text(name string) ([]byte, error) {
 }
 
 // Scenario is a list of timed steps.
-type Scenario struct{ steps []step }
+type Scenario struct {
+	metav1.TypeMeta `json:",inline"`
+	Metadata        metav1.ObjectMeta `json:"metadata"`
+	Steps           []step            `json:"steps"`
+}
 
-// step does one of its actions at a time, and again at intervals if every is set.
+// step does its action, or one of several, and again at intervals if Every is set.
 type step struct {
-	at, every time.Duration
-	actions   []action
+	At     metav1.Duration  `json:"at"`
+	Every  *metav1.Duration `json:"every"`
+	OneOf  []action         `json:"oneOf"`
+	action `json:",inline"`
 }
 
 type action struct {
+	Apply             *runtime.RawExtension `json:"apply"`
+	RestartController *metav1.Duration      `json:"restartController"`
+	// manifests are those of Apply, from the document, which knows their lines.
 	manifests []manifest.Document
-	// downtime is set if it restarts the controller.
-	downtime *metav1.Duration
 }
-
-// The file's format. Manifests are taken from the document, which knows their lines.
-type (
-	scenarioFields struct {
-		metav1.TypeMeta `json:",inline"`
-		Metadata        metav1.ObjectMeta `json:"metadata"`
-		Steps           []stepFields      `json:"steps"`
-	}
-	stepFields struct {
-		At           metav1.Duration `json:"at"`
-		Every        metav1.Duration `json:"every"`
-		OneOf        []actionFields  `json:"oneOf"`
-		actionFields `json:",inline"`
-	}
-	actionFields struct {
-		Apply             *runtime.RawExtension `json:"apply"`
-		RestartController *metav1.Duration      `json:"restartController"`
-	}
-)
 
 // Load reads a built-in scenario, or else a file.
 func Load(nameOrPath string) (Scenario, error) {
@@ -82,7 +71,7 @@ func Load(nameOrPath string) (Scenario, error) {
 	if err != nil {
 		return Scenario{}, err
 	}
-	d, _ := documents[0].Expand(os.LookupEnv) // each manifest answers for its own variables
+	d := documents[0]
 	if d.GetKind() != "Scenario" || d.GetAPIVersion() != fault.GroupVersion.String() {
 		return Scenario{}, d.Errorf([]string{"kind"}, "a scenario begins with apiVersion: %s and kind: Scenario; "+
 			"`sawhorse rehearse --print-scenario zone-outage` shows one", fault.GroupVersion)
@@ -90,59 +79,51 @@ func Load(nameOrPath string) (Scenario, error) {
 	if len(documents) > 1 {
 		return Scenario{}, documents[1].Errorf(nil, "a scenario is one document; put manifests under the apply of a step")
 	}
-	var file scenarioFields
-	if err := d.Decode(&file); err != nil {
+	var s Scenario
+	expanded, _ := d.Expand(os.LookupEnv) // each manifest answers for its own variables
+	if err := expanded.Decode(&s); err != nil {
 		return Scenario{}, err
 	}
-	var s Scenario
-	for _, part := range d.Each("steps") {
-		read, err := readStep(part)
-		if err != nil {
-			return Scenario{}, err
-		}
-		s.steps = append(s.steps, read)
+	parts := d.Each("steps")
+	if len(parts) != len(s.Steps) {
+		return Scenario{}, d.Errorf([]string{"steps"}, "has an empty item; remove it")
 	}
-	return s, nil
+	for i, part := range parts {
+		err = cmp.Or(err, s.Steps[i].read(part))
+	}
+	return s, err
 }
 
-func readStep(d manifest.Document) (step, error) {
-	var fields stepFields
-	if err := d.Decode(&fields); err != nil {
-		return step{}, err
-	}
-	s, choices := step{at: fields.At.Duration, every: fields.Every.Duration}, d.Each("oneOf")
+// read checks a step, and leaves what it may do in OneOf.
+func (s *step) read(d manifest.Document) (err error) {
+	choices := d.Each("oneOf")
 	switch {
-	case s.at < 0:
-		return s, d.Errorf([]string{"at"}, "cannot be negative; it counts from the start of the scenario")
-	case d.Object["every"] != nil && s.every < 10*time.Second:
-		return s, d.Errorf([]string{"every"}, "must be 10s or more")
-	case len(choices) > 0 && (fields.Apply != nil || fields.RestartController != nil):
-		return s, d.Errorf([]string{"oneOf"}, "cannot go with apply or restartController; make two steps")
+	case s.At.Duration < 0:
+		return d.Errorf([]string{"at"}, "cannot be negative; it counts from the start of the scenario")
+	case s.Every != nil && s.Every.Duration < 10*time.Second:
+		return d.Errorf([]string{"every"}, "must be 10s or more")
+	case len(choices) != len(s.OneOf):
+		return d.Errorf([]string{"oneOf"}, "has an empty item; remove it")
+	case len(choices) == 0:
+		s.OneOf, choices = []action{s.action}, []manifest.Document{d}
+	case s.Apply != nil || s.RestartController != nil:
+		return d.Errorf([]string{"oneOf"}, "cannot go with apply or restartController; make two steps")
 	}
-	for _, choice := range lo.CoalesceSliceOrEmpty(choices, []manifest.Document{d}) {
-		read, err := readAction(choice)
-		if err != nil {
-			return s, err
-		}
-		s.actions = append(s.actions, read)
+	for i, choice := range choices {
+		err = cmp.Or(err, s.OneOf[i].read(choice))
 	}
-	return s, nil
+	return err
 }
 
-func readAction(d manifest.Document) (action, error) {
-	var fields stepFields
-	if err := d.Decode(&fields); err != nil {
-		return action{}, err
+func (a *action) read(d manifest.Document) error {
+	a.manifests = d.Each("apply")
+	switch wrong, found := lo.Find(a.manifests, func(m manifest.Document) bool { return !m.IsManifest() }); {
+	case found:
+		return wrong.Errorf(nil, "apply takes manifests, each with an apiVersion and a kind")
+	case len(a.manifests) == 0 && a.RestartController == nil:
+		return d.Errorf(nil, "the step does nothing; give it apply, restartController or oneOf")
+	case lo.FromPtr(a.RestartController).Duration < 0:
+		return d.Errorf([]string{"restartController"}, "cannot be negative; it is how long Karpenter stays down")
 	}
-	a := action{manifests: d.Each("apply"), downtime: fields.RestartController}
-	if wrong, found := lo.Find(a.manifests, func(m manifest.Document) bool { return !m.IsManifest() }); found {
-		return a, wrong.Errorf(nil, "apply takes manifests, each with an apiVersion and a kind")
-	}
-	switch {
-	case len(a.manifests) == 0 && a.downtime == nil:
-		return a, d.Errorf(nil, "the step does nothing; give it apply, restartController or oneOf")
-	case a.downtime != nil && a.downtime.Duration < 0:
-		return a, d.Errorf([]string{"restartController"}, "cannot be negative; it is how long Karpenter stays down")
-	}
-	return a, nil
+	return nil
 }

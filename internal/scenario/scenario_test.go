@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,11 +13,45 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
+	"github.com/karpenter-sawhorse/sawhorse/internal/manifest"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 )
 
-// script has a line for each thing that happens.
-func script(name string, length time.Duration, seed int64, notes *report.Notes) (lines []string, err error) {
+// fakeCluster has a line for each thing that is done to it.
+type fakeCluster struct {
+	now   time.Duration
+	lines []string
+}
+
+func (c *fakeCluster) note(documents ...manifest.Document) error {
+	for _, d := range documents {
+		c.lines = append(c.lines, fmt.Sprint(c.now, " ", d.GetName(), " ", d.Object["spec"]))
+	}
+	return nil
+}
+
+func (c *fakeCluster) WaitUntil(_ context.Context, at time.Duration) error {
+	c.now = at
+	return nil
+}
+
+func (c *fakeCluster) KillController(context.Context) error {
+	c.lines = append(c.lines, fmt.Sprint(c.now, " kill"))
+	return nil
+}
+
+func (c *fakeCluster) StartController(context.Context) error {
+	c.lines = append(c.lines, fmt.Sprint(c.now, " start"))
+	return nil
+}
+
+func (c *fakeCluster) Apply(_ context.Context, _ int, e Event) error { return c.note(e.Manifests...) }
+
+func (c *fakeCluster) Inject(_ context.Context, f manifest.Document) error { return c.note(f) }
+
+func (c *fakeCluster) Zones() ([]string, string) { return []string{"a", "b", "c"}, "b" }
+
+func script(name string, length time.Duration, seed int64, notes *report.Notes) ([]string, error) {
 	s, err := Load(name)
 	if err != nil {
 		return nil, err
@@ -25,17 +60,9 @@ func script(name string, length time.Duration, seed int64, notes *report.Notes) 
 	if err != nil {
 		return nil, err
 	}
-	faults, err := Aim(events, seed, []string{"a", "b", "c"}, "b")
-	for i, aimed := range faults {
-		event := events[i]
-		if event.Kill || event.Start {
-			lines = append(lines, fmt.Sprint(event.At, lo.Ternary(event.Kill, " kill", " start")))
-		}
-		for _, d := range append(event.Manifests, aimed...) {
-			lines = append(lines, fmt.Sprint(event.At, " ", d.GetName(), " ", d.Object["spec"]))
-		}
-	}
-	return lines, err
+	var cluster fakeCluster
+	err = Play(context.Background(), &cluster, events, seed)
+	return cluster.lines, err
 }
 
 func TestVersion1(t *testing.T) {
@@ -50,7 +77,7 @@ func TestVersion1(t *testing.T) {
 	g.Expect(notes.Warnings).To(ConsistOf(ContainSubstring("Step 5 of the scenario is at 2h")))
 }
 
-func TestRandomDealsEveryFaultAndRepeatsWithItsSeed(t *testing.T) {
+func TestRandomDrawsEveryFaultAndRepeatsWithItsSeed(t *testing.T) {
 	g := NewWithT(t)
 	day := func(seed int64) string {
 		return strings.Join(lo.Must(script("random", 24*time.Hour, seed, &report.Notes{})), "\n")
@@ -70,9 +97,22 @@ func TestTheBuiltInScenariosAreOrdinaryFiles(t *testing.T) {
 	for _, name := range Names() {
 		lines, err := script(name, time.Hour, 1, &report.Notes{})
 		g.Expect(err).NotTo(HaveOccurred())
-		g.Expect(lines).To(lo.Ternary(name == "quiet", BeEmpty(), Not(BeEmpty())))
+		g.Expect(len(lines) == 0).To(Equal(name == "quiet"), name)
 		g.Expect(script("builtin/"+name+".yaml", time.Hour, 1, &report.Notes{})).To(Equal(lines))
 	}
+}
+
+func TestAStepMayMergeAnother(t *testing.T) {
+	g, path := NewWithT(t), filepath.Join(t.TempDir(), "s.yaml")
+	t.Setenv("LATER", "7m")
+	g.Expect(os.WriteFile(path, []byte(`apiVersion: sawhorse.test/v1alpha1
+kind: Scenario
+steps:
+  - &step {at: 1m, apply: {apiVersion: sawhorse.test/v1alpha1, kind: Fault, spec: {type: Silent, seed: 3}}}
+  - <<: *step
+    at: ${LATER}
+`), 0o600)).To(Succeed())
+	g.Expect(script(path, time.Hour, 1, &report.Notes{})).To(HaveExactElements("1m0s silent map[seed:3 type:Silent]", "7m0s silent-2 map[seed:3 type:Silent]"))
 }
 
 func TestMistakesNameTheirPlace(t *testing.T) {
@@ -81,6 +121,10 @@ func TestMistakesNameTheirPlace(t *testing.T) {
 		"":                                  "empty",
 		"steps: []":                         "begins with apiVersion",
 		head + "at: soon":                   `:4: steps\[0\].at: cannot be "soon"`,
+		head + "at: 90":                     `at: cannot be 90: a duration .* 90s`,
+		head + `at: "90"`:                   `at: cannot be "90": a duration .* 90s`,
+		head + "every: 1d":                  `every: cannot be "1d": a duration .* 24h`,
+		head + aFault + "{duration: 5min}}": `spec.duration: cannot be "5min": a duration .* 5m`,
 		head + "after: 5m":                  `steps\[0\].after: unknown field`,
 		head + "at: 5m":                     "does nothing",
 		head + "at: -5m":                    "negative",

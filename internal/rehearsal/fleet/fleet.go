@@ -34,14 +34,14 @@ type Fleet struct {
 // Object is a manifest that is ready to apply.
 type Object struct {
 	*unstructured.Unstructured
-	// Place is its file and line, and empty for a stand-in.
+	// Place is its file and line, and empty for one that was generated.
 	Place string
-	// Workload is set if it has pods.
+	// Workload is set if it has pods, and Pool if it is a NodePool.
 	Workload *Workload
+	Pool     *Pool
 
 	// typed is nil for a kind that only the cluster can judge.
 	typed runtime.Object
-	pool  *Pool
 }
 
 func (o *Object) String() string { return nameOf(o.Unstructured) }
@@ -81,7 +81,7 @@ func Adapt(batches [][]manifest.Document, notes *report.Notes) (*Fleet, error) {
 		return nil, ErrNoPool
 	}
 	a.leaveOutForeignPods()
-	a.standInWorkloads()
+	a.addSampleWorkloads()
 	for i := range a.Batches {
 		a.complete(i)
 	}
@@ -112,8 +112,8 @@ func (a *adapter) adaptBatch(documents []manifest.Document) ([]*Object, error) {
 		switch {
 		case !twice:
 			batch[object.String()] = object
-			if object.pool != nil {
-				a.Pools = append(a.Pools, object.pool)
+			if object.Pool != nil {
+				a.Pools = append(a.Pools, object.Pool)
 			}
 		case !reflect.DeepEqual(other.Object, object.Object):
 			return nil, fmt.Errorf("%s and %s define the %s differently; leave one out, or apply it later with --then. "+
@@ -126,7 +126,7 @@ func (a *adapter) adaptBatch(documents []manifest.Document) ([]*Object, error) {
 // adapt returns nil for what is left out.
 func (a *adapter) adapt(d manifest.Document) (*Object, error) {
 	if isForeignClass(d.Unstructured) {
-		return a.standInClass(d), nil
+		return a.kwokClass(d), nil
 	}
 	if why := a.whyLeftOut(d); why != "" {
 		a.leaveOut(why, nameOf(d.Unstructured))
@@ -192,7 +192,10 @@ func tidyMetadata(d manifest.Document, k kind) error {
 	namespace := metadata["namespace"]
 	d.Object["metadata"] = lo.PickByKeys(metadata, []string{"name", "labels", "annotations"})
 	if k.namespaced {
-		put(d.Object, lo.Ternary[any](namespace == nil || namespace == "", "default", namespace), "metadata", "namespace")
+		if namespace == nil || namespace == "" {
+			namespace = "default"
+		}
+		put(d.Object, namespace, "metadata", "namespace")
 	}
 	trimAnnotations(mappingAt(d.Object, "metadata"))
 	drop(d.Object, "status")
@@ -238,7 +241,10 @@ func (a *adapter) summarise() {
 		names := lo.Uniq(slices.Sorted(slices.Values(a.leftOut[why])))
 		if why == unusedKind {
 			names = lo.Map(lo.PartitionBy(names, func(name string) string { return strings.Fields(name)[0] }), func(alike []string, _ int) string {
-				return lo.Ternary(len(alike) == 1, alike[0], fmt.Sprintf("%s (%d)", strings.Fields(alike[0])[0], len(alike)))
+				if len(alike) == 1 {
+					return alike[0]
+				}
+				return fmt.Sprintf("%s (%d)", strings.Fields(alike[0])[0], len(alike))
 			})
 		}
 		a.notes.Ignored.Add("%s: %s", why, strings.Join(names, ", "))

@@ -44,7 +44,7 @@ func TestAChartIsRunWithoutWhatOnlyARealClusterHas(t *testing.T) {
 	))
 	g.Expect(objects["Deployment shop/api"]).To(And(ContainSubstring(`"replicas":3`), Not(MatchRegexp(`hunter2|\$|\{\{`))))
 	for _, note := range []string{
-		"EC2NodeClass cluster-name: a stand-in, with its disk of 80Gi and maxPods of 58", "PriorityClass important", "minimum of its autoscaler",
+		"EC2NodeClass cluster-name is simulated, with a disk of 80Gi, with maxPods of 58", "PriorityClass important", "minimum of its autoscaler",
 		"Helm's hooks: Job shop/migrate", "outside Karpenter: Deployment kube-system/karpenter (karpenter.sh/nodepool DoesNotExist)",
 		"Service shop/api", "ValidatingWebhookConfiguration check", "not a manifest: standard input:1", "Startup taints lift",
 	} {
@@ -82,7 +82,7 @@ func TestAnOlderNodePoolKeepsItsMeaning(t *testing.T) {
 		ContainSubstring(`"karpenter.sh/v1"`), ContainSubstring(`"disruption":{"consolidationPolicy":"WhenEmptyOrUnderutilized"}`),
 		ContainSubstring(`"spec":{"expireAfter":"24h"`), ContainSubstring("ec2nodeclass-old"),
 	))
-	g.Expect(objects).To(HaveKey("Deployment default/stand-in-old"))
+	g.Expect(objects).To(HaveKey("Deployment default/sample-old"))
 	g.Expect(notes).To(And(ContainSubstring("where its file says v1beta1"), ContainSubstring("each NodePool gets a Deployment")))
 }
 
@@ -118,10 +118,10 @@ func TestEveryClaimCanBind(t *testing.T) {
 		ft.Deployment("web", "", "volumes: [{name: data, persistentVolumeClaim: {claimName: absent}}]"))
 	g.Expect(objects["StorageClass gp3"]).To(And(ContainSubstring("csi.sawhorse.test"), ContainSubstring("WaitForFirstConsumer"),
 		ContainSubstring(`[{"key":"topology.kubernetes.io/zone","values":["eu-west-1b"]}]`)))
-	g.Expect(objects["PersistentVolumeClaim default/classless"]).To(ContainSubstring(`"storageClassName":"stand-in"`))
+	g.Expect(objects["PersistentVolumeClaim default/classless"]).To(ContainSubstring(`"storageClassName":"sawhorse"`))
 	g.Expect(objects["PersistentVolumeClaim default/exported"]).NotTo(ContainSubstring("volumeName"))
 	g.Expect(objects["PersistentVolumeClaim default/shared"]).To(ContainSubstring(`"volumeName":"shared-`))
-	g.Expect(lo.Keys(objects)).To(ContainElements("StorageClass io2", "StorageClass stand-in", "PersistentVolumeClaim default/absent"))
+	g.Expect(lo.Keys(objects)).To(ContainElements("StorageClass io2", "StorageClass sawhorse", "PersistentVolumeClaim default/absent"))
 }
 
 func TestMistakesNameTheirPlace(t *testing.T) {
@@ -149,7 +149,10 @@ func TestAnyFieldMayHaveAnyShape(t *testing.T) {
 	lines, refused := strings.Split(text, "\n"), 0
 	for i, line := range lines {
 		key, _, isField := strings.Cut(line, ": ")
-		for _, value := range lo.Ternary(isField, []string{"null", "7", "[a]", "{a: [{}]}"}, nil) {
+		if !isField {
+			continue
+		}
+		for _, value := range []string{"null", "7", "[a]", "{a: [{}]}"} {
 			edited := slices.Concat(lines[:i], []string{key + ": " + value}, lines[i+1:])
 			if _, err := ft.Adapt(&report.Notes{}, strings.Join(edited, "\n")); err != nil {
 				refused++

@@ -87,9 +87,12 @@ func (a *adapter) isForeign(r corev1.NodeSelectorRequirement) bool {
 		return false
 	}
 	return listed && !lo.SomeBy(a.Pools, func(pool *Pool) bool {
-		given := lo.FlatMap(pool.Spec.Template.Spec.Requirements, func(own karpv1.NodeSelectorRequirementWithMinValues, _ int) []string {
-			return lo.Ternary(own.Key == r.Key && own.Operator == corev1.NodeSelectorOpIn, own.Values, nil)
-		})
+		var given []string
+		for _, own := range pool.Spec.Template.Spec.Requirements {
+			if own.Key == r.Key && own.Operator == corev1.NodeSelectorOpIn {
+				given = append(given, own.Values...)
+			}
+		}
 		if value, set := pool.Spec.Template.Labels[r.Key]; set {
 			given = append(given, value)
 		}

@@ -30,8 +30,8 @@ func (a *adapter) complete(batch int) {
 		if namespace := object.GetNamespace(); namespace != "" {
 			a.supply(0, blank("Namespace", "", namespace), namespace != metav1.NamespaceDefault && namespace != metav1.NamespaceSystem)
 		}
-		if pool := object.pool; pool != nil {
-			a.supply(batch, blank("KWOKNodeClass", "", standInName(pool.Class.Kind, pool.Class.Name)), pool.Class.Group == KWOK)
+		if pool := object.Pool; pool != nil {
+			a.supply(batch, blank("KWOKNodeClass", "", kwokClassName(pool.Class.Kind, pool.Class.Name)), pool.Class.Group == KWOK)
 		}
 		if object.Workload != nil {
 			a.completePod(batch, object)
@@ -40,14 +40,14 @@ func (a *adapter) complete(batch int) {
 	}
 }
 
-// supply adds a stand-in unless the object is known, and reports whether it did.
+// supply adds an object unless one of its name is known, and reports whether it did.
 func (a *adapter) supply(batch int, object *unstructured.Unstructured, noteworthy bool) bool {
 	if a.known[nameOf(object)] != nil {
 		return false
 	}
-	standIn := &Object{Unstructured: object}
-	a.known[standIn.String()], a.Batches[batch] = standIn, append(a.Batches[batch], standIn)
-	if kind, name, _ := strings.Cut(standIn.String(), " "); noteworthy {
+	generated := &Object{Unstructured: object}
+	a.known[generated.String()], a.Batches[batch] = generated, append(a.Batches[batch], generated)
+	if kind, name, _ := strings.Cut(generated.String(), " "); noteworthy {
 		a.created[kind] = append(a.created[kind], name)
 	}
 	return true
@@ -64,7 +64,7 @@ func (a *adapter) completePod(batch int, object *Object) {
 	}
 	if name := lo.FromPtr(pod.RuntimeClassName); name != "" {
 		class := blank("RuntimeClass", "", name)
-		class.Object["handler"] = "stand-in"
+		class.Object["handler"] = "sawhorse"
 		a.supply(batch, class, true)
 		if given, ok := a.known[nameOf(class)].typed.(*nodev1.RuntimeClass); ok && given.Scheduling != nil { // as admission will
 			pod.NodeSelector = lo.Assign(pod.NodeSelector, given.Scheduling.NodeSelector)
@@ -73,8 +73,8 @@ func (a *adapter) completePod(batch int, object *Object) {
 	}
 }
 
-// standInWorkloads gives files that have only NodePools something to rehearse with.
-func (a *adapter) standInWorkloads() {
+// addSampleWorkloads gives files that have only NodePools something to rehearse with.
+func (a *adapter) addSampleWorkloads() {
 	const replicas = 3
 	all := slices.Concat(a.Batches...)
 	if lo.SomeBy(all, func(o *Object) bool { return o.Workload != nil && o.Workload.Replicas > 0 }) {
@@ -82,17 +82,17 @@ func (a *adapter) standInWorkloads() {
 	}
 	a.notes.Substituted.Add("No workload in the files wants a pod, so each NodePool gets a Deployment of %d small pods, one to a node", replicas)
 	for _, object := range a.Batches[0] {
-		if object.pool == nil {
+		if object.Pool == nil {
 			continue
 		}
-		count := int32(min(lo.FromPtrOr(object.pool.Spec.Replicas, replicas), replicas))
-		a.Batches[0] = append(a.Batches[0], standInDeployment(object.pool, count))
+		count := int32(min(lo.FromPtrOr(object.Pool.Spec.Replicas, replicas), replicas))
+		a.Batches[0] = append(a.Batches[0], sampleDeployment(object.Pool, count))
 	}
 }
 
-func standInDeployment(pool *Pool, replicas int32) *Object {
-	made := blank("Deployment", metav1.NamespaceDefault, "stand-in-"+pool.Name)
-	selector := &metav1.LabelSelector{MatchLabels: map[string]string{"sawhorse.test/stand-in": pool.Name}}
+func sampleDeployment(pool *Pool, replicas int32) *Object {
+	made := blank("Deployment", metav1.NamespaceDefault, "sample-"+pool.Name)
+	selector := &metav1.LabelSelector{MatchLabels: map[string]string{"sawhorse.test/sample": pool.Name}}
 	pod := corev1.PodSpec{
 		NodeSelector: map[string]string{karpv1.NodePoolLabelKey: pool.Name},
 		Tolerations: lo.Map(pool.Spec.Template.Spec.Taints, func(taint corev1.Taint, _ int) corev1.Toleration {

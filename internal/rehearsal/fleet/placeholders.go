@@ -4,7 +4,6 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/samber/lo"
@@ -35,36 +34,31 @@ var naming = []string{
 // fillPlaceholders fails for one whose value would change the answer.
 func (a *adapter) fillPlaceholders(d manifest.Document) error {
 	var problem error
-	var visit func(value any, path []string) any
-	visit = func(value any, path []string) any {
-		switch value := value.(type) {
-		case fields:
-			for _, key := range slices.Sorted(maps.Keys(value)) {
-				item := value[key]
-				delete(value, key)
-				if item = visit(item, append(path, key)); item != nil { // null is how Helm leaves a field out
-					value[a.filled(key)] = item
-				}
-			}
-		case []any:
-			for i, item := range value {
-				value[i] = visit(item, append(path, strconv.Itoa(i)))
-			}
-		case string:
-			found, field := placeholder.FindString(value), path[len(path)-1]
-			switch {
-			case found == "":
-			case slices.Contains(path, "securityContext"):
-				return nil
-			case lo.Some(path, naming) || field == "name" || strings.HasSuffix(field, "Name"):
-				return a.filled(value)
-			case problem == nil:
-				remedy := lo.If(found[0] == '$', "export the variable").ElseIf(found[0] == '{', "give the output of helm template").Else("replace it")
-				problem = d.Errorf(path, "%s is not filled in, and the answer depends on this field; %s", found, remedy)
-			}
+	d.Object = d.Rewrite(func(key string, _ []string) string { return a.filled(key) }, func(text string, path []string) any {
+		switch found, field := placeholder.FindString(text), path[len(path)-1]; {
+		case found == "":
+		case slices.Contains(path, "securityContext"):
+			return nil
+		case lo.Some(path, naming) || field == "name" || strings.HasSuffix(field, "Name"):
+			return a.filled(text)
+		case problem == nil:
+			remedy := map[byte]string{'$': "export the variable", '{': "give the output of helm template", '<': "replace it"}[found[0]]
+			problem = d.Errorf(path, "%s is not filled in, and the answer depends on this field; %s", found, remedy)
 		}
-		return value
-	}
-	visit(d.Object, nil)
+		return text
+	}).Object
+	dropNulls(d.Object)
 	return problem
+}
+
+// dropNulls takes out the fields that are null, which is how Helm leaves one out.
+func dropNulls(value any) {
+	items, _ := value.([]any)
+	if mapping, ok := value.(fields); ok {
+		maps.DeleteFunc(mapping, func(_ string, item any) bool { return item == nil })
+		items = lo.Values(mapping)
+	}
+	for _, item := range items {
+		dropNulls(item)
+	}
 }

@@ -42,18 +42,20 @@ func isForeignClass(object *unstructured.Unstructured) bool {
 	return strings.HasSuffix(object.GetKind(), "NodeClass") && rank(object) < 0
 }
 
-// standInName keeps apart the classes of two providers, and fits in a label.
-func standInName(kind, name string) string {
+// kwokClassName keeps apart the classes of two providers, and fits in a label.
+func kwokClassName(kind, name string) string {
 	if kind == "KWOKNodeClass" {
 		return name
 	}
-	whole := strings.ToLower(kind) + "-" + name
-	return lo.Ternary(len(whole) <= 63, whole, fmt.Sprintf("%.50s%s", whole, digest(whole)))
+	if name = strings.ToLower(kind) + "-" + name; len(name) > 63 {
+		return fmt.Sprintf("%.50s%s", name, digest(name))
+	}
+	return name
 }
 
-// standInClass has the digest of the spec as its image, so that an edit of the class makes its nodes drift.
-func (a *adapter) standInClass(d manifest.Document) *Object {
-	class := blank("KWOKNodeClass", "", standInName(d.GetKind(), a.filled(d.GetName())))
+// kwokClass has the digest of the spec as its image, so that an edit of the class makes its nodes drift.
+func (a *adapter) kwokClass(d manifest.Document) *Object {
+	class := blank("KWOKNodeClass", "", kwokClassName(d.GetKind(), a.filled(d.GetName())))
 	class.SetAnnotations(map[string]string{"sawhorse.test/image": digest(d.Object["spec"])})
 	return &Object{Unstructured: class, Place: d.Place()}
 }
@@ -112,25 +114,23 @@ func (a *adapter) adaptPool(d manifest.Document, object *Object) error {
 		pool.Spec.Disruption.ConsolidateAfter = karpv1.MustParseNillableDuration("0s")
 	}
 	pool.Class.NodeClassReference = ref
-	class, inFiles := a.classNamed(ref.Kind, ref.Name)
-	if ref.Group != KWOK {
-		var kept []string
-		if inFiles {
-			kept = pool.Class.read(mappingAt(class.Object, "spec"))
-		}
-		a.notes.Substituted.Add("%s %s%s: a stand-in%s", ref.Kind, ref.Name, lo.Ternary(inFiles, "", " (not in the files)"),
-			lo.Ternary(len(kept) == 0, "", ", with its "+strings.Join(kept, " and ")))
+	switch class, inFiles := a.classNamed(ref.Kind, ref.Name); {
+	case ref.Group == KWOK:
+	case inFiles:
+		a.notes.Substituted.Add("%s %s is simulated%s", ref.Kind, ref.Name, pool.Class.read(mappingAt(class.Object, "spec")))
+	default:
+		a.notes.Substituted.Add("%s %s is not in the files, and is simulated with no settings", ref.Kind, ref.Name)
 	}
-	put(d.Object, fields{"group": KWOK, "kind": "KWOKNodeClass", "name": standInName(ref.Kind, ref.Name)}, path...)
+	put(d.Object, fields{"group": KWOK, "kind": "KWOKNodeClass", "name": kwokClassName(ref.Kind, ref.Name)}, path...)
 	if len(pool.Spec.Template.Spec.StartupTaints) > 0 {
 		a.notes.Substituted.Add("Startup taints lift 3s after a node is Ready, whether or not their agent is in the files")
 	}
-	object.pool = pool
+	object.Pool = pool
 	return nil
 }
 
 // read takes the settings from any provider's spec, and names those that it found.
-func (c *Class) read(spec fields) (found []string) {
+func (c *Class) read(spec fields) (found string) {
 	var sizes []string
 	for _, device := range mappingsAt(spec, "blockDeviceMappings") {
 		sizes = append(sizes, textAt(device, "ebs", "volumeSize"))
@@ -154,9 +154,14 @@ func (c *Class) read(spec fields) (found []string) {
 	}
 	c.Windows = strings.Contains(strings.ToLower(textAt(spec, "amiFamily")+textAt(spec, "imageFamily")+
 		textAt(lo.FirstOrEmpty(mappingsAt(spec, "amiSelectorTerms")), "alias")), "windows")
-	return lo.Compact([]string{
-		lo.Ternary(c.Disk.IsZero(), "", "disk of "+c.Disk.String()),
-		lo.Ternary(c.MaxPods <= 0, "", fmt.Sprint("maxPods of ", c.MaxPods)),
-		lo.Ternary(c.Windows, "Windows", ""),
-	})
+	if !c.Disk.IsZero() {
+		found += ", with a disk of " + c.Disk.String()
+	}
+	if c.MaxPods > 0 {
+		found += fmt.Sprint(", with maxPods of ", c.MaxPods)
+	}
+	if c.Windows {
+		found += ", with Windows"
+	}
+	return found
 }

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -92,19 +91,24 @@ func (r *reader) open(path string, named bool) error {
 	return r.file(path, file, named)
 }
 
-var apiVersionLine = regexp.MustCompile(`(?m)^[\s\x{FEFF}{-]*"?apiVersion"?\s*:`)
+var apiVersionKey = regexp.MustCompile(`apiVersion["']?\s*:`)
 
 // file fails for a broken manifest, since a rehearsal without it would answer another question.
 func (r *reader) file(name string, content io.Reader, named bool) error {
-	var text bytes.Buffer
-	documents, err := manifest.Read(name, io.TeeReader(content, &text))
-	switch prose := strings.EqualFold(filepath.Ext(name), ".md"); {
-	case err == nil:
+	text, err := manifest.Text(name, content)
+	if !apiVersionKey.MatchString(strings.ReplaceAll(text, "\x00", "")) { // UTF-16 without its mark is a broken manifest too
+		r.others = append(r.others, name)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	documents, err := manifest.Read(name, strings.NewReader(text))
+	switch {
 	case errors.Is(err, manifest.ErrTemplate) && !named:
 		r.notes.Warnings.Add("%s is left out: %v", name, errors.Unwrap(err))
-	case errors.Is(err, manifest.ErrEmpty) || prose || !apiVersionLine.Match(bytes.ReplaceAll(text.Bytes(), []byte{0}, nil)):
+	case errors.Is(err, manifest.ErrEmpty) || err != nil && strings.EqualFold(filepath.Ext(name), ".md"):
 		r.others = append(r.others, name)
-	default:
+	case err != nil:
 		return err
 	}
 	for _, document := range documents {

@@ -15,8 +15,8 @@ import (
 const (
 	csiDriver    = "csi.sawhorse.test"
 	defaultClass = "storageclass.kubernetes.io/is-default-class"
-	// standInStorage is the class of claims that name none, where the files have no default.
-	standInStorage = "stand-in"
+	// fallbackClass is the class of claims that name none, where the files have no default.
+	fallbackClass = "sawhorse"
 )
 
 // IsZoneLabel reports whether a key is Kubernetes' for the name of a zone, or a storage driver's.
@@ -90,7 +90,10 @@ func (a *adapter) completeStorage(batch int, object *Object) {
 			continue
 		}
 		claim := blank("PersistentVolumeClaim", object.GetNamespace(), volume.PersistentVolumeClaim.ClaimName)
-		mode := lo.Ternary(object.Workload.Replicas == 1, corev1.ReadWriteOnce, corev1.ReadWriteMany)
+		mode := corev1.ReadWriteMany
+		if object.Workload.Replicas == 1 {
+			mode = corev1.ReadWriteOnce
+		}
 		claim.Object["spec"] = fields{"accessModes": []any{string(mode)}, "resources": fields{"requests": fields{"storage": "1Gi"}}}
 		if a.supply(batch, claim, true) {
 			a.bind(batch, claim, mappingAt(claim.Object, "spec"))
@@ -106,7 +109,7 @@ func (a *adapter) bind(batch int, owner *unstructured.Unstructured, claim fields
 	drop(claim, "volumeName", "selector")
 	class := textAt(claim, "storageClassName")
 	if class == "" {
-		class = cmp.Or(a.defaultStorageClass(), standInStorage)
+		class = cmp.Or(a.defaultStorageClass(), fallbackClass)
 	}
 	claim["storageClassName"] = class
 	a.supply(batch, provisionZonally(blank("StorageClass", "", class)), true)

@@ -99,8 +99,10 @@ func (a *adapter) adaptWorkload(d manifest.Document, object *Object, k kind) err
 	put(pod, w.Name, "metadata", "annotations", WorkloadAnnotation)
 	spec := mappingAt(d.Object, "spec")
 	count := func(field string, unset int) int {
-		number, set := spec[field].(int64)
-		return lo.Ternary(set, int(number), unset)
+		if number, set := spec[field].(int64); set {
+			return int(number)
+		}
+		return unset
 	}
 	switch k.Kind {
 	case "DaemonSet":
@@ -108,7 +110,9 @@ func (a *adapter) adaptWorkload(d manifest.Document, object *Object, k kind) err
 	case "Pod":
 		w.Replicas, w.Completions = 1, 1
 	case "Job":
-		w.Replicas = lo.Ternary(spec["suspend"] == true, 0, count("parallelism", 1))
+		if spec["suspend"] != true {
+			w.Replicas = count("parallelism", 1)
+		}
 		w.Completions = count("completions", w.Replicas)
 		if valueAt(pod, "metadata", "annotations", runSeconds) == nil {
 			a.notes.Substituted.Add("%s runs for ever, since its pods have no annotation %s", w.Name, runSeconds)

@@ -61,5 +61,8 @@ func uncovered(windows []window, from time.Time) string {
 		}
 		open, at = open+nextOpens.Sub(at), nextOpens
 	}
-	return lo.Ternary(open == 0, "", fmt.Sprintf("for %.3g of a week's 168 hours, first from %s", open.Hours()/weeks, first))
+	if open == 0 {
+		return ""
+	}
+	return fmt.Sprintf("for %.3g of a week's 168 hours, first from %s", open.Hours()/weeks, first)
 }

@@ -25,26 +25,26 @@ type Trap struct {
 
 // In returns the traps of a pool from a date on. has tells whether any of its instance types has a resource.
 func In(pool *karpv1.NodePool, from time.Time, has func(corev1.ResourceName) bool) (traps []Trap) {
-	add := func(path, format string, values ...any) {
-		traps = append(traps, Trap{strings.SplitN(path, ".", lo.Ternary(strings.HasPrefix(path, "spec.limits."), 3, -1)), fmt.Sprintf(format, values...)})
+	add := func(field, format string, values ...any) {
+		traps = append(traps, Trap{strings.Fields(field), fmt.Sprintf(format, values...)})
 	}
 	var windows []window
 	for i, budget := range pool.Spec.Disruption.Budgets {
-		path, w := fmt.Sprint("spec.disruption.budgets.", i), window{Budget: budget}
+		path, w := fmt.Sprint("spec disruption budgets ", i), window{Budget: budget}
 		if budget.Reasons != nil && len(budget.Reasons) == 0 {
-			add(path+".reasons", "an empty list makes the budget apply to nothing; leave the field out for it to apply to every reason")
+			add(path+" reasons", "an empty list makes the budget apply to nothing; leave the field out for it to apply to every reason")
 		}
 		if nodes, err := strconv.ParseFloat(budget.Nodes, 64); err == nil && nodes > math.MaxInt32 {
-			add(path+".nodes", "Karpenter cuts %s to 32 bits, which may allow no disruption at all; write 100%%", budget.Nodes)
+			add(path+" nodes", "Karpenter cuts %s to 32 bits, which may allow no disruption at all; write 100%%", budget.Nodes)
 		}
 		if text := lo.FromPtr(budget.Schedule); text != "" {
 			schedule, err := cron.ParseStandard("TZ=UTC " + text)
 			switch {
 			case err != nil:
-				add(path+".schedule", "%q cannot be parsed (%v), so Karpenter stops all voluntary disruption in the pool, repair included, "+
+				add(path+" schedule", "%q cannot be parsed (%v), so Karpenter stops all voluntary disruption in the pool, repair included, "+
 					"whatever the budget's reasons; days run from 0 (sun) to 6 (sat), so a weekend is sat,sun", text, err)
 			case schedule.Next(from).IsZero():
-				add(path+".schedule", "%q never fires, which Karpenter takes to mean that the budget applies all the time; give a date that exists", text)
+				add(path+" schedule", "%q never fires, which Karpenter takes to mean that the budget applies all the time; give a date that exists", text)
 			default:
 				w.schedule = schedule
 			}
@@ -53,13 +53,13 @@ func In(pool *karpv1.NodePool, from time.Time, has func(corev1.ResourceName) boo
 	}
 	if pool.Spec.Disruption.Budgets != nil { // or the default of 10% applies
 		for _, gap := range gaps(windows, reasonsOf(pool), from) {
-			add("spec.disruption.budgets", "%s, when any number of nodes may go at once; listing budgets displaces the default of 10%%, "+
+			add("spec disruption budgets", "%s, when any number of nodes may go at once; listing budgets displaces the default of 10%%, "+
 				"so add one without a schedule or reasons", gap)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(pool.Spec.Limits)) {
 		if name != "nodes" && !has(name) {
-			add("spec.limits."+string(name), "no instance type of the pool has the resource %q, so this limits nothing; "+
+			add("spec limits "+string(name), "no instance type of the pool has the resource %q, so this limits nothing; "+
 				"the usual ones are cpu, memory, nodes and nvidia.com/gpu", name)
 		}
 	}

@@ -16,34 +16,34 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/internal/rules/repair"
 )
 
-// stock is the state of the cluster at a glance.
-type stock struct {
+// summary is the state of the cluster at a glance.
+type summary struct {
 	nodes, readyPods int
 	// short names the workloads that lack pods.
 	short []string
-	// calm is set if every workload has its pods, and every node works and is being left alone.
-	calm bool
+	// settled is set if every workload has its pods, and every node works and is being left alone.
+	settled bool
 }
 
-// awaitCalm gives up once no further pod has turned Ready for a time. What was wrong then is for the answer to say.
-func (d *director) awaitCalm(ctx context.Context, patience time.Duration) error {
-	const lookEvery = 15 * time.Second
-	for most, since, wasCalm := 0, d.cluster.Now(), false; d.cluster.Now().Sub(since) < patience; {
-		if err := d.pass(ctx, lookEvery); err != nil {
+// awaitSettled gives up once no further pod has turned Ready for a time. What was wrong then is for the answer to say.
+func (d *driver) awaitSettled(ctx context.Context, timeout time.Duration) error {
+	const interval = 15 * time.Second
+	for most, since, wasSettled := 0, d.cluster.Now(), false; d.cluster.Now().Sub(since) < timeout; {
+		if err := d.skip(ctx, interval); err != nil {
 			return err
 		}
-		now, err := d.takeStock(ctx)
-		if err != nil || now.calm && wasCalm {
+		now, err := d.summarise(ctx)
+		if err != nil || now.settled && wasSettled {
 			return err
 		}
-		if wasCalm = now.calm; now.readyPods > most {
+		if wasSettled = now.settled; now.readyPods > most {
 			most, since = now.readyPods, d.cluster.Now()
 		}
 	}
 	return nil
 }
 
-func (d *director) takeStock(ctx context.Context) (stock, error) {
+func (d *driver) summarise(ctx context.Context) (summary, error) {
 	var (
 		pods   corev1.PodList
 		nodes  corev1.NodeList
@@ -51,20 +51,20 @@ func (d *director) takeStock(ctx context.Context) (stock, error) {
 	)
 	for _, list := range []client.ObjectList{&pods, &nodes, &claims} {
 		if err := d.api.List(ctx, list); err != nil {
-			return stock{}, err
+			return summary{}, err
 		}
 	}
 	// A Node looks well for a minute after its instance has vanished.
 	instances, err := d.cloud.Instances.ListInstances(ctx)
 	if err != nil {
-		return stock{}, err
+		return summary{}, err
 	}
 	running := lo.SliceToMap(instances, func(instance provider.Instance) (string, bool) { return instance.NodeClaim, true })
 	rules, err := repair.RulesOf(d.Settings)
 	working := lo.FilterSliceToMap(nodes.Items, func(node corev1.Node) (string, bool, bool) {
 		return node.Name, true, history.NodeCondition(&node, corev1.NodeReady).Status == corev1.ConditionTrue && len(rules.Matches(&node)) == 0
 	})
-	now := stock{nodes: len(claims.Items), calm: lo.EveryBy(lo.ToSlicePtr(claims.Items), func(claim *karpv1.NodeClaim) bool {
+	now := summary{nodes: len(claims.Items), settled: lo.EveryBy(lo.ToSlicePtr(claims.Items), func(claim *karpv1.NodeClaim) bool {
 		return working[claim.Status.NodeName] && history.Staying(claim) && !history.Disrupting(claim) && running[claim.Name] &&
 			history.ClaimCondition(claim, karpv1.ConditionTypeInitialized).Status == metav1.ConditionTrue
 	})}
@@ -75,7 +75,7 @@ func (d *director) takeStock(ctx context.Context) (stock, error) {
 			wanted := w.Wants(lo.CountBy(byWorkload[name], func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodSucceeded }))
 			now.readyPods += min(ready, wanted)
 			if gone := w.Kind == "Pod" && len(byWorkload[name]) == 0; ready < wanted && !gone {
-				now.short, now.calm = append(now.short, name), false
+				now.short, now.settled = append(now.short, name), false
 			}
 		}
 	}

@@ -1,7 +1,6 @@
 package rehearsal
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,16 +19,16 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/embedded"
-	"github.com/karpenter-sawhorse/sawhorse/internal/manifest"
 	"github.com/karpenter-sawhorse/sawhorse/internal/recorder"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/answer"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/fleet"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+	"github.com/karpenter-sawhorse/sawhorse/internal/scenario"
 	"github.com/karpenter-sawhorse/sawhorse/kwok"
 )
 
-// director takes a cluster through a plan. It is not on the skipping clock, so time skips only in pass.
-type director struct {
+// driver takes a cluster through a plan. It is not on the skipping clock, so time skips only in skip.
+type driver struct {
 	*Plan
 	out, progress io.Writer
 	// file gives the path of one in the rehearsal's directory.
@@ -47,7 +46,7 @@ type director struct {
 	evidence answer.Evidence
 }
 
-func (d *director) connect() (err error) {
+func (d *driver) connect() (err error) {
 	if err := fault.AddToScheme(scheme.Scheme); err != nil {
 		return err
 	}
@@ -61,7 +60,7 @@ func (d *director) connect() (err error) {
 	return err
 }
 
-func (d *director) direct(ctx context.Context) error {
+func (d *driver) rehearse(ctx context.Context) error {
 	d.mark(history.Mark{Kind: history.Began, Text: "rehearsal", Settings: &d.Settings})
 	if err := d.load(ctx); err != nil {
 		return err
@@ -69,31 +68,25 @@ func (d *director) direct(ctx context.Context) error {
 	if err := d.settle(ctx); err != nil {
 		return err
 	}
-	start := d.evidence.Start
-	for _, cue := range d.cues {
-		if err := d.passUntil(ctx, start.Add(cue.At)); err != nil {
-			return err
-		}
-		if err := d.play(ctx, cue); err != nil {
-			return err
-		}
+	if err := scenario.Play(ctx, d, d.events, d.Seed); err != nil {
+		return err
 	}
-	if err := d.passUntil(ctx, start.Add(d.Length)); err != nil {
+	if err := d.WaitUntil(ctx, d.Length); err != nil {
 		return err
 	}
 	d.evidence.Lifted = d.cluster.Now()
-	d.say("lifting all faults, and waiting for the cluster to converge")
+	d.announce("lifting all faults, and waiting for the cluster to converge")
 	if err := d.api.DeleteAllOf(ctx, &fault.Fault{}); err != nil {
 		return err
 	}
 	// Karpenter waits 15 minutes for a node to register before it tries again.
-	return d.awaitCalm(ctx, 15*time.Minute+2*d.stuckAfter())
+	return d.awaitSettled(ctx, 15*time.Minute+2*d.stuckAfter())
 }
 
 // settle ends at the scenario's start or, if the fleet is not up by then, a round time later.
-func (d *director) settle(ctx context.Context) error {
+func (d *driver) settle(ctx context.Context) error {
 	d.mark(history.Mark{Kind: history.Step, Text: "settling"})
-	if err := d.awaitCalm(ctx, d.settling()-time.Minute); err != nil {
+	if err := d.awaitSettled(ctx, d.settling()-time.Minute); err != nil {
 		return err
 	}
 	start := d.Start
@@ -103,87 +96,53 @@ func (d *director) settle(ctx context.Context) error {
 	if !start.Equal(d.Start) {
 		fmt.Fprintf(d.progress, "The fleet had not settled in time, so the scenario begins %s late\n", report.Span(start.Sub(d.Start).Seconds()))
 	}
-	if err := d.passUntil(ctx, start); err != nil {
+	if err := d.skipUntil(ctx, start); err != nil {
 		return err
 	}
 	d.evidence.Start = start
-	now, err := d.takeStock(ctx)
-	slices.Sort(now.short)
-	d.say("settled, with %s and %s%s", report.Count(now.nodes, "node"), report.Count(now.readyPods, "Ready pod"),
-		lo.Ternary(len(now.short) == 0, "", "; still short of pods: "+strings.Join(now.short, ", ")))
+	now, err := d.summarise(ctx)
+	text := fmt.Sprintf("settled, with %s and %s", report.Count(now.nodes, "node"), report.Count(now.readyPods, "Ready pod"))
+	if len(now.short) > 0 {
+		text += "; still short of pods: " + strings.Join(slices.Sorted(slices.Values(now.short)), ", ")
+	}
+	d.announce(text)
 	return err
 }
 
-func (d *director) play(ctx context.Context, c cue) error {
-	act := func(action answer.Action, text string) {
-		action.At = d.cluster.Now()
-		d.evidence.Actions = append(d.evidence.Actions, action)
-		d.say("%s", text)
-	}
-	if c.Kill {
-		act(answer.Action{Name: "Karpenter is killed"}, "killing Karpenter")
-		d.mark(history.Mark{Kind: history.ControllerKilled})
-		if err := d.cluster.Kill(ctx); err != nil {
-			return err
-		}
-	}
-	if c.Start {
-		act(answer.Action{Name: "Karpenter is started"}, "starting Karpenter")
-		d.mark(history.Mark{Kind: history.ControllerStarted, Settings: &d.Settings})
-		if err := d.cluster.Start(ctx, d.Settings); err != nil {
-			return err
-		}
-	}
-	if len(c.Manifests) > 0 {
-		name := cmp.Or(c.source, strings.Join(lo.Map(c.Manifests, func(m manifest.Document, _ int) string { return m.GetKind() + " " + m.GetName() }), ", "))
-		act(answer.Action{Name: name, Edit: true}, "applying "+name)
-	}
-	for _, f := range c.faults {
-		act(answer.Action{Name: f.GetName(), Fault: true}, "injecting the fault "+f.GetName())
-	}
-	for _, object := range slices.Concat(c.objects, c.faults) {
-		if err := d.apply(ctx, object); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (d *director) passUntil(ctx context.Context, until time.Time) error {
+func (d *driver) skipUntil(ctx context.Context, until time.Time) error {
 	for left := until.Sub(d.cluster.Now()); left > 0; left = until.Sub(d.cluster.Now()) {
-		if err := d.pass(ctx, min(left, time.Minute)); err != nil {
+		if err := d.skip(ctx, min(left, time.Minute)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// pass fails if the clock cannot skip for long.
-func (d *director) pass(ctx context.Context, span time.Duration) error {
-	const patience = 10 * time.Minute
-	watched, cancel := context.WithTimeout(ctx, patience)
+// skip fails if the clock cannot skip for long.
+func (d *driver) skip(ctx context.Context, span time.Duration) error {
+	const timeout = 10 * time.Minute
+	watched, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	err := d.cluster.Skip(watched, span)
 	if errors.Is(err, context.DeadlineExceeded) {
-		return errors.Join(fmt.Errorf("the cluster was not idle once in %s of real time", patience), d.cluster.Hung(ctx))
+		return errors.Join(fmt.Errorf("the cluster was not idle once in %s of real time", timeout), d.cluster.Hung(ctx))
 	}
 	return err
 }
 
-func (d *director) mark(mark history.Mark) {
+func (d *driver) mark(mark history.Mark) {
 	mark.At = d.cluster.Now()
 	d.marks = append(d.marks, mark)
 }
 
-// say tells the user, and the timeline, what happens now.
-func (d *director) say(format string, values ...any) {
-	text := fmt.Sprintf(format, values...)
+// announce tells the user, and the timeline, what happens now.
+func (d *driver) announce(text string) {
 	d.mark(history.Mark{Kind: history.Step, Text: text})
 	fmt.Fprintf(d.progress, "%8s  %s\n", report.Span(d.cluster.Now().Sub(d.evidence.Start).Truncate(10*time.Second).Seconds()), text)
 }
 
 // gather reads the history before the instances, so that no instance is listed whose NodeClaim was gone by then.
-func (d *director) gather(ctx context.Context) (answer.Evidence, error) {
+func (d *driver) gather(ctx context.Context) (answer.Evidence, error) {
 	d.mark(history.Mark{Kind: history.Ended})
 	e := d.evidence
 	e.Settings, e.Prices, e.StuckAfter, e.End = d.Settings, d.prices(), d.stuckAfter(), d.cluster.Now()
@@ -207,7 +166,7 @@ func (d *director) gather(ctx context.Context) (answer.Evidence, error) {
 	return e, errors.Join(unread, unlisted, unlogged, unbound)
 }
 
-func (d *director) volumeZones(ctx context.Context) (map[string]string, error) {
+func (d *driver) volumeZones(ctx context.Context) (map[string]string, error) {
 	var volumes corev1.PersistentVolumeList
 	err := d.api.List(ctx, &volumes)
 	return lo.SliceToMap(volumes.Items, func(volume corev1.PersistentVolume) (string, string) {
