@@ -45,7 +45,7 @@ func (s *Survey) Open(ctx context.Context, run string, settings provider.Setting
 		err = c.Ensure(ctx, settings)
 	}
 	if err != nil {
-		closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), restartTakes)
+		closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), cluster.AwaitTimeout)
 		defer cancel()
 		return nil, errors.Join(err, c.Close(closing))
 	}

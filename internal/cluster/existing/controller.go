@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/deployment"
 	"github.com/karpenter-sawhorse/sawhorse/internal/selection"
 )
 
@@ -65,19 +66,19 @@ func (s *Survey) checkController(ctx context.Context, request Request) (err erro
 var imageTag = regexp.MustCompile(`:v?(1\.\d+\.\d+)[^/]*$`)
 
 func (s *Survey) useDeployment(ctx context.Context, d *Deployment) (seen sighting, err error) {
-	deployment, err := d.get(ctx)
+	found, err := d.Get(ctx)
 	if err != nil {
 		return seen, fmt.Errorf("reading Karpenter's Deployment %s: %w", d, err)
 	}
-	container := controllerOf(&deployment.Spec.Template.Spec)
+	container := deployment.Controller(&found.Spec.Template.Spec)
 	if seen.Settings, seen.whole, err = settingsOf(container); err != nil {
 		return seen, fmt.Errorf("the Deployment %s: %w", d, err)
 	}
 	if tag := imageTag.FindStringSubmatch(container.Image); tag != nil {
 		seen.Karpenter, seen.by = "v"+tag[1], "its image's tag"
 	}
-	if _, err := d.leader(ctx); err != nil {
-		s.note(problem, "Controller", "%v%s", err, lo.Ternary(lo.HasKey(deployment.Labels, originalKey), "; an earlier run changed it, so run sawhorse clean", ""))
+	if _, err := d.Leader(ctx); err != nil {
+		s.note(problem, "Controller", "%v%s", err, lo.Ternary(lo.HasKey(found.Labels, originalKey), "; an earlier run changed it, so run sawhorse clean", ""))
 		return seen, nil
 	}
 	s.note(good, "Controller", "the Deployment %s", d)

@@ -53,8 +53,8 @@ func TestARestartedDeploymentIsPutBack(t *testing.T) {
 	}
 	c := lo.Must(Connect(embeddedCluster.Kubeconfig(), "sawhorse"))
 	deployment := c.Deployment("kube-system/karpenter")
-	g.Eventually(ctx, deployment.leader).Within(2 * time.Minute).WithPolling(time.Second / 4).ShouldNot(BeNil())
-	asFound := lo.Must(deployment.get(ctx))
+	g.Eventually(ctx, deployment.Leader).Within(2 * time.Minute).WithPolling(time.Second / 4).ShouldNot(BeNil())
+	asFound := lo.Must(deployment.Get(ctx))
 	unchanged := And(
 		HaveField("Spec", asFound.Spec), HaveField("Labels", asFound.Labels), HaveField("Annotations", Not(HaveKey(originalKey))),
 		WithTransform(func(d *appsv1.Deployment) int32 { return d.Status.ReadyReplicas }, BeEquivalentTo(1)))
@@ -65,21 +65,21 @@ func TestARestartedDeploymentIsPutBack(t *testing.T) {
 	g.Expect(c.findDeployment(ctx)).To(Equal("kube-system/karpenter"))
 	static := provider.Settings{FeatureGates: map[string]bool{"StaticCapacity": true}}
 	g.Expect(survey.Open(ctx, "test", static, io.Discard)).Error().To(MatchError(ContainSubstring("--allow-disruptive")))
-	g.Expect(deployment.get(ctx)).To(HaveField("Generation", asFound.Generation))
+	g.Expect(deployment.Get(ctx)).To(HaveField("Generation", asFound.Generation))
 
 	survey.Rules.Existing.AllowDisruptive = true
 	cluster := lo.Must(survey.Open(ctx, "test", static, io.Discard))
-	g.Expect(lo.Must(deployment.leader(ctx)).Spec.Containers[0].Env).To(ConsistOf(corev1.EnvVar{Name: "FEATURE_GATES", Value: "StaticCapacity=true"}))
+	g.Expect(lo.Must(deployment.Leader(ctx)).Spec.Containers[0].Env).To(ConsistOf(corev1.EnvVar{Name: "FEATURE_GATES", Value: "StaticCapacity=true"}))
 	g.Expect(cluster.Close(ctx)).To(Succeed())
-	g.Eventually(ctx, deployment.get).Within(time.Minute).Should(unchanged)
+	g.Eventually(ctx, deployment.Get).Within(time.Minute).Should(unchanged)
 
 	// As a run leaves it that crashes while the controller is down.
 	g.Expect(deployment.Kill(ctx)).To(Succeed())
-	g.Expect(deployment.pods(ctx)).To(BeEmpty())
+	g.Expect(deployment.Pods(ctx)).To(BeEmpty())
 	remains := lo.Must(c.Remains(ctx))
 	g.Expect(remains.List()).To(ConsistOf("restore Deployment kube-system/karpenter"))
 	g.Expect(remains.Remove(ctx, io.Discard)).To(Succeed())
-	g.Eventually(ctx, deployment.get).Within(time.Minute).Should(unchanged)
+	g.Eventually(ctx, deployment.Get).Within(time.Minute).Should(unchanged)
 
 	for tag, want := range map[string]string{"v1.15.1": "v1.15.1", "": "v1.15.0"} {
 		g.Expect(survey.checkRelease(ctx, sighting{Karpenter: tag}, "")).To(Succeed())

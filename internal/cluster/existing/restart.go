@@ -5,24 +5,20 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster"
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/deployment"
 )
 
-const (
-	// originalKey is a label of a Deployment that a run has changed, and the annotation from which to restore it.
-	originalKey  = "sawhorse.test/original"
-	restartTakes = 5 * time.Minute
-)
+// originalKey is a label of a Deployment that a run has changed, and the annotation from which to restore it.
+const originalKey = "sawhorse.test/original"
 
 // original is all that a restart changes. Another version of Sawhorse may have to read it, so fields are only added.
 type original struct {
@@ -34,23 +30,23 @@ type original struct {
 
 // Kill scales it to nothing, and gives its pods a second to end.
 func (d *Deployment) Kill(ctx context.Context) error {
-	err := d.update(ctx, func(deployment *appsv1.Deployment) error {
-		if !lo.HasKey(deployment.Annotations, originalKey) {
-			c := controllerOf(&deployment.Spec.Template.Spec)
-			metav1.SetMetaDataAnnotation(&deployment.ObjectMeta, originalKey, string(lo.Must(json.Marshal(original{deployment.Spec.Replicas, c.Command, c.Args, c.Env}))))
-			metav1.SetMetaDataLabel(&deployment.ObjectMeta, originalKey, "saved")
+	err := d.Update(ctx, func(object *appsv1.Deployment) error {
+		if !lo.HasKey(object.Annotations, originalKey) {
+			c := deployment.Controller(&object.Spec.Template.Spec)
+			metav1.SetMetaDataAnnotation(&object.ObjectMeta, originalKey, string(lo.Must(json.Marshal(original{object.Spec.Replicas, c.Command, c.Args, c.Env}))))
+			metav1.SetMetaDataLabel(&object.ObjectMeta, originalKey, "saved")
 		}
-		deployment.Spec.Replicas = new(int32(0))
+		object.Spec.Replicas = new(int32(0))
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	return await(ctx, func(ctx context.Context) error {
-		pods, err := d.pods(ctx)
+	return cluster.Await(ctx, "the controller to end", func(ctx context.Context) error {
+		pods, err := d.Pods(ctx)
 		for _, pod := range pods {
 			err = errors.Join(err, fmt.Errorf("the controller's pod %s has not ended", pod.Name),
-				client.IgnoreNotFound(d.cluster.client.Delete(ctx, &pod, client.GracePeriodSeconds(1))))
+				client.IgnoreNotFound(d.API.CoreV1().Pods(d.Namespace).Delete(ctx, pod.Name, *metav1.NewDeleteOptions(1))))
 		}
 		return err
 	})
@@ -61,14 +57,16 @@ func (d *Deployment) Start(ctx context.Context, settings provider.Settings) erro
 	if err := d.Kill(ctx); err != nil {
 		return err
 	}
-	return d.revert(ctx, func(deployment *appsv1.Deployment) { configure(controllerOf(&deployment.Spec.Template.Spec), settings) })
+	return d.revert(ctx, func(object *appsv1.Deployment) {
+		configure(deployment.Controller(&object.Spec.Template.Spec), settings)
+	})
 }
 
 // Restore puts it back as it was before the first Kill.
 func (d *Deployment) Restore(ctx context.Context) error {
-	err := d.revert(ctx, func(deployment *appsv1.Deployment) {
-		delete(deployment.Annotations, originalKey)
-		delete(deployment.Labels, originalKey)
+	err := d.revert(ctx, func(object *appsv1.Deployment) {
+		delete(object.Annotations, originalKey)
+		delete(object.Labels, originalKey)
 	})
 	if err != nil {
 		return fmt.Errorf("restoring Karpenter's Deployment %s, which sawhorse clean tries again: %w", d, err)
@@ -78,55 +76,32 @@ func (d *Deployment) Restore(ctx context.Context) error {
 
 // revert undoes all changes, makes one more, and waits until the controller works.
 func (d *Deployment) revert(ctx context.Context, then func(*appsv1.Deployment)) error {
-	err := d.update(ctx, func(deployment *appsv1.Deployment) error {
-		if saved, changed := deployment.Annotations[originalKey]; changed {
+	err := d.Update(ctx, func(object *appsv1.Deployment) error {
+		if saved, changed := object.Annotations[originalKey]; changed {
 			var was original
 			if err := json.Unmarshal([]byte(saved), &was); err != nil {
 				return fmt.Errorf("its annotation %s is damaged: %w", originalKey, err)
 			}
-			c := controllerOf(&deployment.Spec.Template.Spec)
-			deployment.Spec.Replicas, c.Command, c.Args, c.Env = was.Replicas, was.Command, was.Args, was.Env
+			c := deployment.Controller(&object.Spec.Template.Spec)
+			object.Spec.Replicas, c.Command, c.Args, c.Env = was.Replicas, was.Command, was.Args, was.Env
 		}
-		then(deployment)
+		then(object)
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	return await(ctx, func(ctx context.Context) error {
-		deployment, err := d.get(ctx)
+	return cluster.Await(ctx, "the controller to work", func(ctx context.Context) error {
+		object, err := d.Get(ctx)
 		if err != nil {
 			return err
 		}
-		if status := deployment.Status; status.ObservedGeneration < deployment.Generation || status.Replicas > status.UpdatedReplicas {
+		if status := object.Status; status.ObservedGeneration < object.Generation || status.Replicas > status.UpdatedReplicas {
 			return fmt.Errorf("the Deployment %s has not rolled out", d)
 		}
-		_, err = d.leader(ctx)
+		_, err = d.Leader(ctx)
 		return err
 	})
-}
-
-func (d *Deployment) update(ctx context.Context, edit func(*appsv1.Deployment) error) error {
-	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		before, err := d.get(ctx)
-		if err != nil {
-			return err
-		}
-		after := before.DeepCopy()
-		if err := edit(after); err != nil {
-			return err
-		}
-		return d.cluster.client.Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
-	})
-}
-
-// await returns check's last error if it never passes.
-func await(ctx context.Context, check func(context.Context) error) (last error) {
-	err := wait.PollUntilContextTimeout(ctx, time.Second/2, restartTakes, true, func(ctx context.Context) (bool, error) {
-		last = check(ctx)
-		return last == nil, nil
-	})
-	return errors.Join(last, err)
 }
 
 func (c *Connection) alteredDeployments(ctx context.Context) ([]*Deployment, error) {
@@ -134,5 +109,5 @@ func (c *Connection) alteredDeployments(ctx context.Context) ([]*Deployment, err
 	if err != nil {
 		return nil, err
 	}
-	return lo.Map(list.Items, func(d appsv1.Deployment, _ int) *Deployment { return &Deployment{c, d.Namespace, d.Name} }), nil
+	return lo.Map(list.Items, func(d appsv1.Deployment, _ int) *Deployment { return c.Deployment(d.Namespace + "/" + d.Name) }), nil
 }

@@ -7,12 +7,10 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -21,12 +19,14 @@ import (
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster"
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/deployment"
 	"github.com/karpenter-sawhorse/sawhorse/kwok"
 )
 
 const (
-	anchorNode  = "sawhorse-anchor"
-	metricsPort = "8080"
+	// namespace holds the Deployments of kwok.Manifests.
+	namespace  = metav1.NamespaceSystem
+	anchorNode = "sawhorse-anchor"
 	// removalTimeout bounds the work that goes on after the caller's context has ended.
 	removalTimeout = 2 * time.Minute
 )
@@ -52,7 +52,7 @@ type Cluster struct {
 	api     kubernetes.Interface
 	objects client.Client
 
-	controller, cloud *component
+	controller, cloud component
 	broken            chan error
 	closing           sync.Once
 }
@@ -69,6 +69,11 @@ func (f *Factory) Start(ctx context.Context, opts Options) (_ *Cluster, err erro
 	if c.dir, err = filepath.Abs(opts.Dir); err != nil {
 		return nil, err
 	}
+	if err := os.MkdirAll(c.dir, 0o750); err != nil {
+		return nil, fmt.Errorf("making a directory for the cluster's logs: %w", err)
+	}
+	c.controller = component{cluster: c, log: c.ControllerLog()}
+	c.cloud = component{cluster: c, log: c.CloudLog()}
 	if c.claim, err = f.claim(ctx); err != nil {
 		return nil, err
 	}
@@ -82,13 +87,7 @@ func (f *Factory) Start(ctx context.Context, opts Options) (_ *Cluster, err erro
 	return c, nil
 }
 
-func (c *Cluster) start(ctx context.Context, settings provider.Settings) (err error) {
-	if c.controller, err = c.newComponent("Karpenter", controllerDeployment, c.ControllerLog()); err != nil {
-		return err
-	}
-	if c.cloud, err = c.newComponent("the fake cloud", cloudDeployment, c.CloudLog()); err != nil {
-		return err
-	}
+func (c *Cluster) start(ctx context.Context, settings provider.Settings) error {
 	if err := c.reuseOrCreate(ctx); err != nil {
 		return err
 	}
@@ -123,49 +122,32 @@ func (c *Cluster) reuseOrCreate(ctx context.Context) error {
 	if err := c.install(ctx); err != nil {
 		return err
 	}
-	return c.seal(ctx)
-}
-
-func (c *Cluster) newComponent(title, deployment, log string) (*component, error) {
-	if err := os.MkdirAll(c.dir, 0o750); err != nil {
-		return nil, fmt.Errorf("making a directory for the cluster's logs: %w", err)
-	}
-	file, err := os.OpenFile(log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
-	if err != nil {
-		return nil, err
-	}
-	return &component{title: title, deployment: deployment, node: c.claim.nodeName(), log: file, broke: c.broke}, nil
+	return c.markComplete(ctx)
 }
 
 func (c *Cluster) connect() (err error) {
 	if c.config, err = clientcmd.BuildConfigFromFlags("", c.Kubeconfig()); err != nil {
 		return err
 	}
-	c.config.QPS = -1
-	c.config.WarningHandler = rest.NoWarnings{}
+	c.config.QPS, c.config.WarningHandler = -1, rest.NoWarnings{}
 	if c.api, err = kubernetes.NewForConfig(c.config); err != nil {
 		return err
 	}
-	c.controller.api, c.cloud.api = c.api, c.api
+	c.controller.Deployment = deployment.Deployment{API: c.api, Namespace: namespace, Name: "karpenter"}
+	c.cloud.Deployment = deployment.Deployment{API: c.api, Namespace: namespace, Name: "sawhorse-cloud"}
 	c.objects, err = client.New(c.config, client.Options{})
 	return err
 }
 
-func (c *Cluster) cloudWorks(ctx context.Context, pod *corev1.Pod) error {
-	if err := c.cloud.leads(ctx, pod); err != nil {
-		return err
-	}
-	anchor, err := c.api.CoreV1().Nodes().Get(ctx, anchorNode, metav1.GetOptions{})
-	if err == nil && !slices.ContainsFunc(anchor.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	}) {
-		return errors.New("the Node " + anchorNode + " is not Ready")
-	}
-	return err
+// cloudWorks goes by the anchor Node, which the cloud makes, Ready, once it leads.
+func (c *Cluster) cloudWorks(ctx context.Context) error {
+	_, notReady := c.cloud.Leader(ctx)
+	_, err := c.api.CoreV1().Nodes().Get(ctx, anchorNode, metav1.GetOptions{})
+	return errors.Join(notReady, err)
 }
 
-func (c *Cluster) controllerWorks(ctx context.Context, pod *corev1.Pod) error {
-	metrics, err := c.metricsOf(ctx, pod.Name)
+func (c *Cluster) controllerWorks(ctx context.Context) error {
+	metrics, err := c.Metrics(ctx)
 	if err == nil && !reconciled.MatchString(metrics) {
 		return errors.New("it has reconciled nothing")
 	}
@@ -185,21 +167,7 @@ func (c *Cluster) Start(ctx context.Context, settings provider.Settings) error {
 }
 
 // Metrics returns Karpenter's metrics in Prometheus' text format.
-func (c *Cluster) Metrics(ctx context.Context) (string, error) {
-	pod, err := c.controller.startedPod(ctx)
-	if err != nil {
-		return "", fmt.Errorf("reading the controller's metrics: %w", err)
-	}
-	return c.metricsOf(ctx, pod.Name)
-}
-
-func (c *Cluster) metricsOf(ctx context.Context, pod string) (string, error) {
-	text, err := c.api.CoreV1().Pods(namespace).ProxyGet("http", pod, metricsPort, "metrics", nil).DoRaw(ctx)
-	if err != nil {
-		return "", fmt.Errorf("reading the controller's metrics: %w", err)
-	}
-	return string(text), nil
-}
+func (c *Cluster) Metrics(ctx context.Context) (string, error) { return c.controller.Metrics(ctx) }
 
 // Kubeconfig is the path of an administrator's kubeconfig. It is in the cache directory for as long as the cluster exists.
 func (c *Cluster) Kubeconfig() string { return c.claim.kubeconfig() }
@@ -241,10 +209,10 @@ func (c *Cluster) close(ctx context.Context, keep bool) error {
 	defer c.claim.release()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), removalTimeout)
 	defer cancel()
-	for _, component := range []*component{c.controller, c.cloud} {
-		if component != nil {
-			component.detach(ctx)
-		}
+	for _, component := range []*component{&c.controller, &c.cloud} {
+		component.mu.Lock()
+		component.release(ctx)
+		component.mu.Unlock()
 	}
 	if !keep {
 		return c.claim.remove(ctx)

@@ -2,6 +2,7 @@ package kind
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	kindexec "sigs.k8s.io/kind/pkg/exec"
 	"sigs.k8s.io/yaml"
 
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/image"
 	kindconfig "github.com/karpenter-sawhorse/sawhorse/kind-config"
 )
@@ -64,10 +66,15 @@ func (c *claim) create(ctx context.Context, config *v1alpha4.Cluster, nodeImage 
 	case <-ctx.Done():
 		err = c.abortCreation(context.WithoutCancel(ctx), done)
 	}
-	if failed := kindexec.RunErrorForError(err); failed != nil && wasInterrupted(ctx, failed) {
-		_ = waitFor(context.WithoutCancel(ctx), "the container", lateContainer, func(ctx context.Context) (bool, error) {
-			maker, err := c.origin(ctx)
-			return maker != absent, err
+	// If a terminal's Ctrl-C reached `docker run`, its container may be yet to appear.
+	if failed := kindexec.RunErrorForError(err); failed != nil && ctx.Err() != nil && slices.Contains(failed.Command, "run") {
+		late, cancel := context.WithTimeout(context.WithoutCancel(ctx), lateContainer)
+		defer cancel()
+		_ = cluster.Await(late, "the container", func(ctx context.Context) error {
+			if maker, _ := c.origin(ctx); maker == absent {
+				return errors.New("there is none")
+			}
+			return nil
 		})
 	}
 	if ctx.Err() != nil {
@@ -86,14 +93,9 @@ func (c *claim) abortCreation(ctx context.Context, done <-chan error) error {
 		select {
 		case err := <-done:
 			return err
-		case <-time.After(pollInterval):
+		case <-time.After(checkInterval):
 		}
 	}
-}
-
-// wasInterrupted tells whether a terminal's Ctrl-C reached `docker run`, and so its container may be yet to appear.
-func wasInterrupted(ctx context.Context, failed *kindexec.RunError) bool {
-	return ctx.Err() != nil && slices.Contains(failed.Command, "run")
 }
 
 // explain adds to an error of Kind's the end of the failed command's output.
@@ -102,19 +104,14 @@ func explain(err error) error {
 	if failed == nil {
 		return err
 	}
-	return fmt.Errorf("%s\n%s", redact([]byte(err.Error())), lastLines(withoutStack(string(redact(failed.Output)))))
+	lines := strings.Split(strings.TrimRight(withoutStack(string(redact(failed.Output))), "\n"), "\n")
+	return fmt.Errorf("%s\n%s", redact([]byte(err.Error())), strings.Join(lines[max(0, len(lines)-20):], "\n"))
 }
 
 var stackFrame = regexp.MustCompile(`(?m)^\S+\n\t\S+\.(go|s):\d+$\n?`)
 
 // withoutStack drops the stack trace with which kubeadm follows its error, and which would push that out of view.
 func withoutStack(output string) string { return stackFrame.ReplaceAllString(output, "") }
-
-func lastLines(text string) string {
-	const shown = 20
-	lines := strings.Split(strings.TrimRight(text, "\n"), "\n")
-	return strings.Join(lines[max(0, len(lines)-shown):], "\n")
-}
 
 func (c *claim) load(image image.Image) error {
 	nodes, err := newKind().ListInternalNodes(c.name)

@@ -35,11 +35,11 @@ type Factory struct {
 	progress  io.Writer
 	nodeImage string
 	config    *v1alpha4.Cluster
-	// recipe differs between clusters that cannot stand in for each other.
-	recipe   string
-	binaries build.Binaries
-	image    image.Image
-	owner    owner
+	// configHash differs between clusters of which one cannot be reused as the other.
+	configHash string
+	binaries   build.Binaries
+	image      image.Image
+	owner      owner
 
 	// reserved are the names that no cluster has taken yet.
 	reserved chan *claim
@@ -67,7 +67,7 @@ func NewFactory(ctx context.Context, opts FactoryOptions) (_ *Factory, err error
 	if err != nil {
 		return nil, err
 	}
-	f.recipe = fmt.Sprintf("%x", sha256.Sum256([]byte(nodeImageID+kindconfig.Cluster)))
+	f.configHash = fmt.Sprintf("%x", sha256.Sum256([]byte(nodeImageID+kindconfig.Cluster)))
 
 	if f.owner, err = cacheOwner(); err != nil {
 		return nil, err
@@ -109,14 +109,12 @@ func (f *Factory) reserve(ctx context.Context) error {
 	if cap(f.reserved) == 0 {
 		return nil
 	}
-	for n := 1; len(f.reserved) < cap(f.reserved); n++ {
-		c, err := f.owner.claimIfFree(ctx, n, f.progress)
+	for range cap(f.reserved) {
+		c, err := f.owner.claimNext(ctx, f.progress)
 		if err != nil {
 			return err
 		}
-		if c != nil {
-			f.reserved <- c
-		}
+		f.reserved <- c
 	}
 	return f.owner.removeIdle(ctx, f.keep, f.progress)
 }
@@ -127,11 +125,7 @@ func (f *Factory) claim(ctx context.Context) (*claim, error) {
 	case c := <-f.reserved:
 		return c, nil
 	default:
-	}
-	for n := 1; ; n++ {
-		if c, err := f.owner.claimIfFree(ctx, n, f.progress); c != nil || err != nil {
-			return c, err
-		}
+		return f.owner.claimNext(ctx, f.progress)
 	}
 }
 

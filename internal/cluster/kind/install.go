@@ -2,6 +2,7 @@ package kind
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -16,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster"
 	"github.com/karpenter-sawhorse/sawhorse/kwok"
 )
 
@@ -27,7 +29,7 @@ const (
 
 // reserveRealNode keeps specs' pods off the real node, and Kind's own off the simulated ones.
 func (c *Cluster) reserveRealNode(ctx context.Context) error {
-	if err := retry(ctx, "the real node", func(ctx context.Context) error {
+	if err := cluster.Await(ctx, "the real node", func(ctx context.Context) error {
 		var node corev1.Node
 		if err := c.objects.Get(ctx, client.ObjectKey{Name: c.claim.nodeName()}, &node); err != nil {
 			return err
@@ -47,7 +49,7 @@ func (c *Cluster) reserveRealNode(ctx context.Context) error {
 			MatchExpressions: []corev1.NodeSelectorRequirement{{Key: controlPlane, Operator: corev1.NodeSelectorOpExists}},
 		}}},
 	}}
-	return retry(ctx, "Kind's DaemonSets", func(ctx context.Context) error {
+	return cluster.Await(ctx, "Kind's DaemonSets", func(ctx context.Context) error {
 		var daemonSets appsv1.DaemonSetList
 		if err := c.objects.List(ctx, &daemonSets, client.InNamespace(namespace)); err != nil {
 			return err
@@ -72,8 +74,8 @@ func (c *Cluster) install(ctx context.Context) error {
 		return crd.Spec.Names.Kind == probeKind
 	})
 	for _, batch := range []envtest.CRDInstallOptions{
-		{CRDs: others, Paths: []string{c.factory.binaries.CRDs}, ErrorIfPathMissing: true, MaxTime: patience},
-		{CRDs: probe, MaxTime: patience},
+		{CRDs: others, Paths: []string{c.factory.binaries.CRDs}, ErrorIfPathMissing: true, MaxTime: cluster.AwaitTimeout},
+		{CRDs: probe, MaxTime: cluster.AwaitTimeout},
 	} {
 		if _, err := envtest.InstallCRDs(c.config, batch); err != nil {
 			return fmt.Errorf("installing the CRDs: %w", err)
@@ -90,7 +92,7 @@ func (c *Cluster) install(ctx context.Context) error {
 		if object.GetKind() == "Deployment" {
 			lo.Must0(unstructured.SetNestedField(object.Object, int64(0), "spec", "replicas"))
 		}
-		if err := retry(ctx, object.GetKind()+" "+object.GetName(), func(ctx context.Context) error {
+		if err := cluster.Await(ctx, object.GetKind()+" "+object.GetName(), func(ctx context.Context) error {
 			return c.objects.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("sawhorse"), client.ForceOwnership)
 		}); err != nil {
 			return err
@@ -107,13 +109,15 @@ func (c *Cluster) awaitCollector(ctx context.Context, last *apiextensionsv1.Cust
 	orphan.SetKind(last.Spec.Names.Kind)
 	orphan.SetGenerateName("orphan-")
 	orphan.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "v1", Kind: "Namespace", Name: "gone", UID: uuid.NewUUID()}})
-	if err := retry(ctx, fmt.Sprintf("a %s to be accepted", probeKind), func(ctx context.Context) error {
+	if err := cluster.Await(ctx, fmt.Sprintf("a %s to be accepted", probeKind), func(ctx context.Context) error {
 		return c.objects.Create(ctx, orphan)
 	}); err != nil {
 		return err
 	}
-	return waitFor(ctx, "the garbage collector to notice the CRDs", patience, func(ctx context.Context) (bool, error) {
-		err := c.objects.Get(ctx, client.ObjectKeyFromObject(orphan), orphan.DeepCopy())
-		return apierrors.IsNotFound(err), client.IgnoreNotFound(err)
+	return cluster.Await(ctx, "the garbage collector to notice the CRDs", func(ctx context.Context) error {
+		if err := c.objects.Get(ctx, client.ObjectKeyFromObject(orphan), orphan.DeepCopy()); !apierrors.IsNotFound(err) {
+			return errors.Join(err, errors.New("it has not deleted an object whose owner is gone"))
+		}
+		return nil
 	})
 }

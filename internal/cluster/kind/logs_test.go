@@ -2,9 +2,9 @@ package kind
 
 import (
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"strings"
-	"sync"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -12,20 +12,18 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-func TestStreamsThatOverlapAndBreakOffYieldEachLineOnce(t *testing.T) {
+func TestStreamsThatBreakOffYieldEachLineOnce(t *testing.T) {
 	g, random := NewWithT(t), rand.New(rand.NewPCG(1, 2))
 	var whole, copied strings.Builder
 	for range 300 {
 		fmt.Fprintln(&whole, strings.Repeat("x", random.IntN(3)*3000)) // many are equal, empty or long
 	}
-	log := podLog{to: &copied}
-	var streams sync.WaitGroup
+	var p process
 	for range 20 {
 		cut := whole.String()[:random.IntN(whole.Len())] + "the kubelet's error"
-		streams.Go(func() { g.Expect(log.copyFrom(strings.NewReader(cut))).To(Succeed()) })
+		g.Expect(p.copyNewLines(&copied, strings.NewReader(cut))).To(MatchError(io.EOF))
 	}
-	streams.Wait()
-	g.Expect(log.copyFrom(strings.NewReader(whole.String()))).To(Succeed())
+	g.Expect(p.copyNewLines(&copied, strings.NewReader(whole.String()))).To(MatchError(io.EOF))
 	g.Expect(copied.String()).To(Equal(whole.String()))
 }
 
@@ -53,13 +51,12 @@ func TestEveryEndOfAProcessIsNoticed(t *testing.T) {
 	deleting.DeletionTimestamp = new(metav1.Now())
 
 	g := NewWithT(t)
-	g.Expect(ending(pod(corev1.ContainerStatus{State: running}), "p")).To(BeEmpty())
-	g.Expect(ending(pod(corev1.ContainerStatus{State: killed}), "p")).To(Equal("exited with status 137 (OOMKilled)"))
-	g.Expect(ending(pod(corev1.ContainerStatus{State: running, LastTerminationState: killed, RestartCount: 1}), "p")).To(ContainSubstring("137"))
-	g.Expect(ending(pod(corev1.ContainerStatus{State: running, RestartCount: 1}), "p")).To(Equal("was restarted"))
-	g.Expect(ending(pod(corev1.ContainerStatus{State: running}), "its predecessor")).To(Equal("was deleted"))
-	g.Expect(ending(deleting, "p")).To(Equal("was deleted"))
-	g.Expect(ending(nil, "p")).To(Equal("was deleted"))
+	g.Expect(ending(pod(corev1.ContainerStatus{State: running}))).To(BeEmpty())
+	g.Expect(ending(pod(corev1.ContainerStatus{State: killed}))).To(Equal("exited with status 137 (OOMKilled)"))
+	g.Expect(ending(pod(corev1.ContainerStatus{State: running, LastTerminationState: killed, RestartCount: 1}))).To(ContainSubstring("137"))
+	g.Expect(ending(pod(corev1.ContainerStatus{State: running, RestartCount: 1}))).To(Equal("was restarted"))
+	g.Expect(ending(deleting)).To(Equal("was deleted"))
+	g.Expect(ending(nil)).To(Equal("was deleted"))
 }
 
 func TestSettingsReachThePodUnexpanded(t *testing.T) {

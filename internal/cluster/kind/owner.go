@@ -102,26 +102,29 @@ func (o owner) tryClaim(name string) (*claim, error) {
 	return &claim{owner: o, name: name, lock: lock}, nil
 }
 
-// claimIfFree claims the nth name. It returns nil if another Sawhorse is using it, and fails if someone else is.
-func (o owner) claimIfFree(ctx context.Context, n int, progress io.Writer) (*claim, error) {
-	c, err := o.tryClaim(fmt.Sprintf("sawhorse-%d", n))
-	if c == nil {
-		return nil, err
+// claimNext claims the first name that no other Sawhorse is using. It fails if someone else has a cluster of that name.
+func (o owner) claimNext(ctx context.Context, progress io.Writer) (*claim, error) {
+	for n := 1; ; n++ {
+		c, err := o.tryClaim(fmt.Sprintf("sawhorse-%d", n))
+		if err != nil {
+			return nil, err
+		}
+		if c == nil {
+			continue
+		}
+		maker, err := c.origin(ctx)
+		if err == nil && maker <= ours {
+			return c, nil
+		}
+		if c.release(); err != nil {
+			return nil, err
+		}
+		if maker == foreign {
+			return nil, fmt.Errorf("a Kind cluster named %[1]s exists, and Sawhorse did not make it, so it is left alone\n"+
+				"If you no longer need it, run `kind delete cluster --name %[1]s`; or use another Docker engine", c.name)
+		}
+		fmt.Fprintf(progress, "Leaving Kind cluster %s alone: Sawhorse made it under another host name or cache directory\n", c.name)
 	}
-	maker, err := c.origin(ctx)
-	if err == nil && maker <= ours {
-		return c, nil
-	}
-	c.release()
-	switch {
-	case err != nil:
-		return nil, err
-	case maker == foreign:
-		return nil, fmt.Errorf("a Kind cluster named %[1]s exists, and Sawhorse did not make it, so it is left alone\n"+
-			"If you no longer need it, run `kind delete cluster --name %[1]s`; or use another Docker engine", c.name)
-	}
-	fmt.Fprintf(progress, "Leaving Kind cluster %s alone: Sawhorse made it under another host name or cache directory\n", c.name)
-	return nil, nil
 }
 
 // removeIdle deletes our clusters that no run holds, but for kept ones if they are to be spared.
@@ -147,7 +150,8 @@ func (o owner) removeIdle(ctx context.Context, spareKept bool, progress io.Write
 }
 
 func (c *claim) removeIdle(ctx context.Context, spareKept bool, progress io.Writer) error {
-	if maker, err := c.origin(ctx); maker != ours || spareKept && c.isKept() {
+	_, notKept := os.Stat(c.keptFile())
+	if maker, err := c.origin(ctx); maker != ours || spareKept && notKept == nil {
 		return err
 	}
 	fmt.Fprintf(progress, "Deleting Kind cluster %s, which an earlier run left\n", c.name)
@@ -184,11 +188,6 @@ func (c *claim) keptFile() string   { return filepath.Join(c.stateDir(), "kept")
 
 // nodeName is the name of the only real node, both as a container and as a Node.
 func (c *claim) nodeName() string { return c.name + "-control-plane" }
-
-func (c *claim) isKept() bool {
-	_, err := os.Stat(c.keptFile())
-	return err == nil
-}
 
 // markKept tells a cluster that was left on purpose from one that a killed run left.
 func (c *claim) markKept() error { return os.WriteFile(c.keptFile(), nil, 0o600) }

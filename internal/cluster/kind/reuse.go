@@ -13,13 +13,15 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/discovery"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster"
 )
 
 const (
-	// sealName is a ConfigMap that is made when a cluster is complete and still empty. It says what the
+	// markerName is a ConfigMap that is made when a cluster is complete and still empty. It says what the
 	// cluster was made from, and whatever is younger is some run's.
-	sealName  = "sawhorse"
-	recipeKey = "recipe"
+	markerName    = "sawhorse"
+	configHashKey = "recipe"
 
 	// A cluster that takes longer to answer, or to be emptied, is quicker to replace.
 	answerTimeout = 15 * time.Second
@@ -32,13 +34,13 @@ var (
 	harmlessKinds = []string{"Event", "CustomResourceDefinition", "ComponentStatus", "Endpoints"}
 )
 
-func (c *Cluster) seal(ctx context.Context) error {
-	seal := &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: sealName},
-		Data:       map[string]string{recipeKey: c.factory.recipe},
+func (c *Cluster) markComplete(ctx context.Context) error {
+	marker := &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: markerName},
+		Data:       map[string]string{configHashKey: c.factory.configHash},
 	}
-	return retry(ctx, "the ConfigMap "+sealName, func(ctx context.Context) error {
-		return client.IgnoreAlreadyExists(c.objects.Create(ctx, seal))
+	return cluster.Await(ctx, "the ConfigMap "+markerName, func(ctx context.Context) error {
+		return client.IgnoreAlreadyExists(c.objects.Create(ctx, marker))
 	})
 }
 
@@ -55,11 +57,11 @@ func (c *Cluster) reuse(ctx context.Context) error {
 	}
 	asking, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	seal, err := c.api.CoreV1().ConfigMaps(namespace).Get(asking, sealName, metav1.GetOptions{})
+	marker, err := c.api.CoreV1().ConfigMaps(namespace).Get(asking, markerName, metav1.GetOptions{})
 	if err != nil {
 		return fmt.Errorf("it does not answer or was never finished: %w", err)
 	}
-	if seal.Data[recipeKey] != c.factory.recipe {
+	if marker.Data[configHashKey] != c.factory.configHash {
 		return errors.New("it has another node image or configuration")
 	}
 
@@ -68,17 +70,17 @@ func (c *Cluster) reuse(ctx context.Context) error {
 	if err := errors.Join(c.controller.kill(emptying), c.cloud.kill(emptying)); err != nil {
 		return err
 	}
-	if err := waitFor(emptying, "the last run's objects to go", emptyTimeout, func(ctx context.Context) (bool, error) {
-		return true, c.deleteLeftovers(ctx, seal.CreationTimestamp)
+	if err := cluster.Await(emptying, "the last run's objects to go", func(ctx context.Context) error {
+		return c.deleteLeftovers(ctx, marker.CreationTimestamp)
 	}); err != nil {
 		return err
 	}
 	return c.install(ctx)
 }
 
-// deleteLeftovers deletes by force what was made since the seal, and fails if there was anything.
+// deleteLeftovers deletes by force what was made since the marker, and fails if there was anything.
 // Finalizers can be ignored, since the cloud's instances are objects too.
-func (c *Cluster) deleteLeftovers(ctx context.Context, sealed metav1.Time) error {
+func (c *Cluster) deleteLeftovers(ctx context.Context, completed metav1.Time) error {
 	served, err := discovery.ServerPreferredResources(c.api.Discovery())
 	if err != nil {
 		return err
@@ -96,7 +98,7 @@ func (c *Cluster) deleteLeftovers(ctx context.Context, sealed metav1.Time) error
 				return err
 			}
 			for _, object := range list.Items {
-				if object.SetGroupVersionKind(kind); isLeftover(&object, sealed) {
+				if object.SetGroupVersionKind(kind); isLeftover(&object, completed) {
 					found = append(found, fmt.Errorf("%s %s is left", kind.Kind, object.Name), c.deleteByForce(ctx, &object))
 				}
 			}
@@ -105,10 +107,10 @@ func (c *Cluster) deleteLeftovers(ctx context.Context, sealed metav1.Time) error
 	return errors.Join(found...)
 }
 
-func isLeftover(object *metav1.PartialObjectMetadata, sealed metav1.Time) bool {
+func isLeftover(object *metav1.PartialObjectMetadata, completed metav1.Time) bool {
 	// The controller manager puts these two in every namespace, and back if they are deleted.
 	fixture := object.Kind == "ServiceAccount" && object.Name == "default" || object.Kind == "ConfigMap" && object.Name == "kube-root-ca.crt"
-	return !object.CreationTimestamp.Before(&sealed) && !fixture && !slices.Contains(systemNamespaces, object.Namespace)
+	return !object.CreationTimestamp.Before(&completed) && !fixture && !slices.Contains(systemNamespaces, object.Namespace)
 }
 
 func (c *Cluster) deleteByForce(ctx context.Context, object client.Object) error {
