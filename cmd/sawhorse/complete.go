@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"strings"
-	"time"
 
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
@@ -54,39 +53,13 @@ func completeFaultType(_ *cobra.Command, args []string, _ string) ([]string, cob
 	}), cobra.ShellCompDirectiveNoFileComp
 }
 
-// recorded are the clusters that may be up. Unlike liveClusters, it clears nothing away.
-func recorded() []playground.Record {
-	store, err := playground.OpenStore()
-	if err != nil {
-		return nil
-	}
-	return store.Peek()
-}
-
 func completeName(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-	return lo.Map(recorded(), func(record playground.Record, _ int) string { return record.Name }), cobra.ShellCompDirectiveNoFileComp
+	return lo.Map(playground.Recorded(), func(record playground.Record, _ int) string { return record.Name }), cobra.ShellCompDirectiveNoFileComp
 }
 
-// completeLive offers nothing if the cluster does not answer promptly.
+// completeLive offers what list finds in the cluster that the command would act on.
 func completeLive(list func(*playground.Session, context.Context) ([]string, error)) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-		answer := make(chan []string, 1)
-		go func() {
-			defer close(answer)
-			record, err := choose(cmd, recorded())
-			if err != nil {
-				return
-			}
-			if session, err := playground.Connect(record); err == nil {
-				names, _ := list(session, cmd.Context())
-				answer <- names
-			}
-		}()
-		select {
-		case names := <-answer:
-			return names, cobra.ShellCompDirectiveNoFileComp
-		case <-time.After(3 * time.Second): // a client's discovery heeds no context
-			return nil, cobra.ShellCompDirectiveNoFileComp
-		}
+		return playground.Suggest(cmd.Context(), clusterName(cmd), list), cobra.ShellCompDirectiveNoFileComp
 	}
 }

@@ -40,7 +40,7 @@ func TestExecPutsGoTestOnTheClock(t *testing.T) {
 	term.Expect(output).To(MatchRegexp(`\ntyped\nPASS\nok.*\nSkipped 1m.*\n[12]\dm\w* of the cluster's time passed in (\dm)?\d+s\n$`))
 	term.Expect(os.ReadFile(filepath.Join(module, "started"))).To(And(
 		ContainSubstring("capacitybuffer"), Not(ContainSubstring("static.provisioning"))))
-	term.Expect(recorded()).To(BeEmpty())
+	term.Expect(playground.Recorded()).To(BeEmpty())
 }
 
 func TestExecRefusesACommandThatCannotRunBeforeItStartsACluster(t *testing.T) {

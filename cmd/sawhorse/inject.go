@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -12,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
@@ -45,28 +43,28 @@ included, until its count is used up. The faults are:
   sawhorse inject insufficient-capacity --zones test-zone-a --remembered
   sawhorse inject api-error --methods Create,Delete --percent 50`,
 		ValidArgsFunction: completeFaultType,
-		RunE: func(cmd *cobra.Command, args []string) error {
+		PreRunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 1 {
 				return errors.New("name one fault, such as disk-pressure; `sawhorse inject --help` lists them")
 			}
-			if err := f.parse(args[0], cmd.Flags()); err != nil {
-				return err
-			}
-			session, err := connect(cmd)
-			if err != nil {
-				return err
-			}
-			made, err := session.Inject(cmd.Context(), f.spec)
-			if err != nil {
-				return inFlags(err)
-			}
-			state := lo.Ternary(len(made.Status.Hits) > 0, "", lo.Ternary(made.Status.Phase == fault.Expired, "has expired: ", "is armed: "))
-			fmt.Fprintf(cmd.OutOrStdout(), "The fault %s %s%s\n", made.Name, state, diagnose.Effect(made))
-			return nil
+			return f.parse(args[0], cmd.Flags())
 		},
 	}
 	f.addTo(cmd.Flags())
-	return onCluster(cmd)
+	return onCluster(cmd, func(session *playground.Session, _ []string) error {
+		made, err := session.Inject(cmd.Context(), f.spec)
+		if err != nil {
+			return err
+		}
+		var state string
+		if len(made.Status.Hits) == 0 {
+			if state = "is armed: "; made.Status.Phase == fault.Expired {
+				state = "has expired: "
+			}
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "The fault %s %s%s\n", made.Name, state, diagnose.Effect(made))
+		return nil
+	})
 }
 
 func (f *faultFlags) addTo(flags *pflag.FlagSet) {
@@ -132,63 +130,26 @@ func (f *faultFlags) parse(name string, flags *pflag.FlagSet) (err error) {
 	return nil
 }
 
-// inFlags puts the cluster's refusal of a Fault in terms of the command line. Any other error stays as it is.
-func inFlags(err error) error {
-	refusal, found := errors.AsType[*apierrors.StatusError](err)
-	if !found || !apierrors.IsInvalid(err) || refusal.ErrStatus.Details == nil {
-		return err
-	}
-	typeNames := strings.NewReplacer(lo.FlatMap(fault.Types(), func(info fault.TypeInfo, _ int) []string {
-		return []string{string(info.Type), playground.FaultName(info.Type)}
-	})...)
-	var lines []string
-	for _, cause := range refusal.ErrStatus.Details.Causes {
-		if cause.Field == "spec" { // a rule on which parameters go with which type, which begins with the parameter
-			rule := typeNames.Replace(rulePreamble.ReplaceAllString(cause.Message, ""))
-			lines = append(lines, ruleSubject.ReplaceAllStringFunc(rule, flagOf))
-		} else if field := specField.FindStringSubmatch(cause.Field); field != nil {
-			lines = append(lines, flagOf(field[1])+": "+fieldInBody.ReplaceAllString(cause.Message, ""))
-		}
-	}
-	return fmt.Errorf("the cluster refuses the fault: %s", cmp.Or(strings.Join(lines, "; "), err.Error()))
-}
-
-var (
-	rulePreamble = regexp.MustCompile(`^Invalid value: ("object": )?`)
-	ruleSubject  = regexp.MustCompile(`^(condition|clearedByReboot|period|delay|taint|resource|methods|offerings|remembered|reason|reboot)\b`)
-	specField    = regexp.MustCompile(`^spec\.(?:target\.|offerings\.)?(\w+)`)
-	fieldInBody  = regexp.MustCompile(`spec\.\S+ in body `)
-)
-
-// flagOf names the flag that sets a field of a Fault.
-func flagOf(field string) string {
-	renamed := map[string]string{
-		"duration": "--for", "nodes": "--node", "nodePool": "--nodepool", "offerings": "each of --instance-types, --zones and --capacity-types",
-	}
-	return cmp.Or(renamed[field], "--"+lo.KebabCase(field))
-}
-
 func healCommand() *cobra.Command {
-	return onCluster(&cobra.Command{
+	cmd := &cobra.Command{
 		Use:               "heal [FAULT...]",
 		Short:             "Lift all faults, or those named",
 		Long:              "Lift all faults, or those named, and return once they are undone. sawhorse status shows their names.",
 		Example:           "  sawhorse heal\n  sawhorse heal disk-pressure not-ready-2",
 		ValidArgsFunction: completeLive((*playground.Session).Faults),
-		RunE: func(cmd *cobra.Command, names []string) error {
-			session, err := connect(cmd)
-			if err != nil {
-				return err
+	}
+	return onCluster(cmd, func(session *playground.Session, names []string) error {
+		lifted, err := session.Heal(cmd.Context(), names)
+		if err == nil && len(lifted) == 0 {
+			fmt.Fprintln(cmd.OutOrStdout(), "There are no faults")
+		}
+		for _, f := range lifted {
+			var caveat string
+			if len(f.Status.Hits) > 0 && (f.Spec.Type == fault.Vanishes || f.Spec.Type == fault.Interrupted) {
+				caveat = ", which does not bring back what it hit"
 			}
-			lifted, err := session.Heal(cmd.Context(), names)
-			if err == nil && len(lifted) == 0 {
-				fmt.Fprintln(cmd.OutOrStdout(), "There are no faults")
-			}
-			for _, f := range lifted {
-				lasting := len(f.Status.Hits) > 0 && (f.Spec.Type == fault.Vanishes || f.Spec.Type == fault.Interrupted)
-				fmt.Fprintf(cmd.OutOrStdout(), "Lifted the fault %s%s\n", f.Name, lo.Ternary(lasting, ", which does not bring back what it hit", ""))
-			}
-			return err
-		},
+			fmt.Fprintf(cmd.OutOrStdout(), "Lifted the fault %s%s\n", f.Name, caveat)
+		}
+		return err
 	})
 }

@@ -131,7 +131,7 @@ func TestAClusterThatIsUpAnswersSensibly(t *testing.T) {
 	term.Expect(term.run(0, "sawhorse heal; sawhorse status")).To(HaveSuffix("\nNo faults\n"))
 
 	ahead := func() time.Duration {
-		session := lo.Must(playground.Connect(recorded()[0]))
+		session := lo.Must(playground.Open(t.Context(), "", t.Output()))
 		return time.Until(lo.Must(session.Now(t.Context())))
 	}
 	skipping := lo.Must(gexec.Start(exec.Command(term.program, "skip", "1000h"), t.Output(), t.Output()))
@@ -171,7 +171,7 @@ func TestARunWithKeepThatIsStoppedLeavesNothing(t *testing.T) {
 			l := startRun(t, "--keep")
 			l.Signal(signal)
 			l.g.Expect(l.ended(status).Interrupted).To(BeTrue())
-			l.g.Expect(recorded()).To(BeEmpty())
+			l.g.Expect(playground.Recorded()).To(BeEmpty())
 		})
 	}
 }

@@ -19,8 +19,6 @@ import (
 	"slices"
 	"strings"
 
-	gomodule "golang.org/x/mod/module"
-
 	"github.com/karpenter-sawhorse/sawhorse/internal/build/toolchain"
 )
 
@@ -85,45 +83,31 @@ func (b *builder) release(ctx context.Context, source, version string) (contents
 
 // licences are those of Go and of every module that is compiled into the programs.
 func (b *builder) licences(ctx context.Context, programs ...string) (contents, error) {
-	cache, err := b.tools.Go(ctx, "", "env", "GOMODCACHE").Output()
-	if err != nil {
-		return nil, fmt.Errorf("finding the module cache: %w", err)
-	}
-	homes := map[string]string{"go": b.tools.Root()}
+	// The modules are downloaded, since the control plane may have been compiled before their cache was last emptied.
+	download := []string{"mod", "download", "-json"}
 	for _, program := range programs {
 		info, err := buildinfo.ReadFile(program)
 		if err != nil {
 			return nil, err
 		}
-		// The control plane may have been compiled before the module cache was last emptied.
-		download := []string{"mod", "download"}
 		for _, m := range info.Deps {
 			m = cmp.Or(m.Replace, m)
-			dir, pathErr := gomodule.EscapePath(m.Path)
-			version, versionErr := gomodule.EscapeVersion(m.Version)
-			if err := errors.Join(pathErr, versionErr); err != nil {
-				return nil, fmt.Errorf("a release holds only published modules: %w", err)
-			}
-			homes[m.Path] = filepath.Join(strings.TrimSpace(string(cache)), dir+"@"+version)
-			if _, err := os.Stat(homes[m.Path]); err != nil {
-				download = append(download, m.Path+"@"+m.Version)
-			}
-		}
-		if len(download) > 2 {
-			if out, err := b.tools.Go(ctx, b.pinned.Path(), download...).CombinedOutput(); err != nil {
-				return nil, fmt.Errorf("fetching licences: %w\n%s", err, out)
-			}
+			download = append(download, m.Path+"@"+m.Version)
 		}
 	}
+	modules, err := goJSON[module](b.tools.Go(ctx, b.pinned.Path(), download...))
+	if err != nil {
+		return nil, fmt.Errorf("fetching licences, which only published modules have: %w", err)
+	}
 	files := contents{}
-	for name, home := range homes {
-		entries, err := os.ReadDir(home)
+	for _, m := range append(modules, module{Path: "go", Dir: b.tools.Root()}) {
+		entries, err := os.ReadDir(m.Dir)
 		if err != nil {
 			return nil, err
 		}
 		for _, entry := range entries {
 			if licenceFile.MatchString(entry.Name()) {
-				files[path.Join("licenses", name, entry.Name())] = filepath.Join(home, entry.Name())
+				files[path.Join("licenses", m.Path, entry.Name())] = filepath.Join(m.Dir, entry.Name())
 			}
 		}
 	}

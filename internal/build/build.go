@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"path/filepath"
 	"runtime"
 )
@@ -104,7 +105,11 @@ func (b *builder) fromSource(ctx context.Context, opts Options, built *Binaries)
 		}
 	case built.Controller == "":
 		wanted[controllerPackage] = &built.Controller
-		err = b.releasedKarpenter(ctx, source, built)
+		var released module
+		if released, err = b.download(ctx, source, karpenterModule); err == nil {
+			built.Karpenter.Version = released.Version
+			err = b.takeFiles(released.Dir, built)
+		}
 	}
 	if err == nil {
 		err = b.compileOwn(ctx, source, wanted)
@@ -115,18 +120,9 @@ func (b *builder) fromSource(ctx context.Context, opts Options, built *Binaries)
 	return err
 }
 
-func (b *builder) releasedKarpenter(ctx context.Context, source string, built *Binaries) error {
-	released, err := b.module(ctx, source, "mod", "download", "-json", karpenterModule)
-	if err != nil {
-		return err
-	}
-	built.Karpenter.Version = released.Version
-	return b.takeFiles(released.Dir, built)
-}
-
 // takeFiles takes what a run needs of a Karpenter besides its code.
-func (b *builder) takeFiles(karpenterDir string, built *Binaries) (err error) {
-	built.AWSInstanceTypes = filepath.Join(karpenterDir, awsInstanceTypesFile)
-	built.CRDs, err = b.pinCopy(filepath.Join(karpenterDir, crdDir))
-	return err
+// It copies the CRDs, since their owner may go on editing them.
+func (b *builder) takeFiles(karpenterDir string, built *Binaries) error {
+	built.AWSInstanceTypes, built.CRDs = filepath.Join(karpenterDir, awsInstanceTypesFile), b.pinned.Path("crds")
+	return os.CopyFS(built.CRDs, os.DirFS(filepath.Join(karpenterDir, crdDir)))
 }

@@ -1,6 +1,7 @@
 package build
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -41,10 +42,7 @@ type builder struct {
 }
 
 func newBuilder(ctx context.Context, progress io.Writer, target platform) (b *builder, err error) {
-	b = &builder{progress: progress, target: target}
-	if progress == nil {
-		b.progress = io.Discard
-	}
+	b = &builder{progress: cmp.Or(progress, io.Discard), target: target}
 	if b.tools, err = toolchain.Find(ctx); err != nil {
 		return nil, err
 	}
@@ -107,20 +105,25 @@ func (b *builder) compileOwn(ctx context.Context, source string, wanted map[stri
 	return nil
 }
 
+// controller builds a controller in the workspace of a key, and returns its path.
+func (b *builder) controller(ctx context.Context, build toolchain.Build, key ...string) (string, error) {
+	dir, unlock, err := b.workspace(ctx, programsDir, build.What, key...)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	build.Output = filepath.Join(dir, "controller")
+	if err := b.compile(ctx, build); err != nil {
+		return "", err
+	}
+	return b.pin(build.Output)
+}
+
 // pin gives a program a name that later builds leave alone.
 func (b *builder) pin(program string) (string, error) {
 	pinned := b.pinned.Path(filepath.Base(program))
 	if err := os.Link(program, pinned); err != nil {
 		return "", fmt.Errorf("%w; set SAWHORSE_CACHE to a directory whose file system has hard links", err)
-	}
-	return pinned, nil
-}
-
-// pinCopy does the same for a directory, which its owner may go on editing.
-func (b *builder) pinCopy(dir string) (string, error) {
-	pinned := b.pinned.Path(filepath.Base(dir))
-	if err := os.CopyFS(pinned, os.DirFS(dir)); err != nil {
-		return "", fmt.Errorf("copying %s: %w", dir, err)
 	}
 	return pinned, nil
 }

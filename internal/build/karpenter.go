@@ -2,6 +2,7 @@ package build
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -23,11 +24,10 @@ const (
 
 // Karpenter is the Karpenter under test: a release, or a directory.
 type Karpenter struct {
-	Version string `json:"version,omitempty"`
-	Dir     string `json:"dir,omitempty"`
+	Version, Dir string
 	// Commit is empty if Dir is no Git checkout. Dirty says that Dir has changes that are not committed.
-	Commit string `json:"commit,omitempty"`
-	Dirty  bool   `json:"dirty,omitempty"`
+	Commit string
+	Dirty  bool
 }
 
 func (k Karpenter) String() string {
@@ -80,43 +80,26 @@ func git(ctx context.Context, dir string, args ...string) string {
 
 // controllerFrom builds the controller against another Karpenter, through a copy of Sawhorse's go.mod.
 func (b *builder) controllerFrom(ctx context.Context, source string, tree Karpenter) (string, error) {
-	what := "the controller from " + tree.Dir
-	dir, unlock, err := b.workspace(ctx, programsDir, what, source, tree.Dir)
-	if err != nil {
+	if err := writeModfile(b.pinned.Path(), source, tree.Dir); err != nil {
 		return "", err
 	}
-	defer unlock()
-	if err := writeModfile(dir, source, tree.Dir); err != nil {
-		return "", err
+	program, err := b.controller(ctx, toolchain.Build{
+		What: "the controller from " + tree.Dir, Dir: source, Packages: []string{controllerPackage},
+		Flags: []string{"-mod=mod", "-modfile=" + b.pinned.Path("checkout.mod")},
+	}, source, tree.Dir)
+	if err != nil && ctx.Err() == nil {
+		err = fmt.Errorf("%w\nThat Karpenter does not compile, or not with Sawhorse's provider. %s", err, supported)
 	}
-	program := filepath.Join(dir, "controller")
-	err = b.compile(ctx, toolchain.Build{
-		What: what, Dir: source, Output: program, Packages: []string{controllerPackage},
-		Flags: []string{"-mod=mod", "-modfile=" + filepath.Join(dir, "go.mod")},
-	})
-	switch {
-	case ctx.Err() != nil:
-		return "", context.Cause(ctx)
-	case err != nil:
-		return "", fmt.Errorf("%w\nThat Karpenter does not compile, or not with Sawhorse's provider. %s", err, supported)
-	}
-	return b.pin(program)
+	return program, err
 }
 
 func writeModfile(dir, source, karpenter string) error {
-	text, err := os.ReadFile(filepath.Join(source, "go.mod"))
-	if err != nil {
-		return err
-	}
+	text, modErr := os.ReadFile(filepath.Join(source, "go.mod"))
 	text = fmt.Appendf(text, "\nreplace %s => %s\n", karpenterModule, modfile.AutoQuote(karpenter))
-	if err := os.WriteFile(filepath.Join(dir, "go.mod"), text, 0o600); err != nil {
-		return err
-	}
+	sums, sumErr := os.ReadFile(filepath.Join(source, "go.sum"))
 	// With the tree's own sums, what it requires need not be looked up in the checksum database.
-	sums, err := os.ReadFile(filepath.Join(source, "go.sum"))
-	if err != nil {
-		return err
-	}
 	theirs, _ := os.ReadFile(filepath.Join(karpenter, "go.sum"))
-	return os.WriteFile(filepath.Join(dir, "go.sum"), append(sums, theirs...), 0o600)
+	return errors.Join(modErr, sumErr,
+		os.WriteFile(filepath.Join(dir, "checkout.mod"), text, 0o600),
+		os.WriteFile(filepath.Join(dir, "checkout.sum"), append(sums, theirs...), 0o600))
 }

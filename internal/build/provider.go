@@ -1,15 +1,11 @@
 package build
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"strings"
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/build/toolchain"
 )
@@ -31,7 +27,7 @@ func Fetch(ctx context.Context, published, pkg string) (Provider, error) {
 	if err != nil {
 		return Provider{}, err
 	}
-	home, err := b.module(ctx, b.pinned.Path(), "mod", "download", "-json", "--", published)
+	home, err := b.download(ctx, b.pinned.Path(), published)
 	return Provider{Package: pkg, Dir: home.Dir, version: home.Version}, errors.Join(err, b.pinned.Remove())
 }
 
@@ -52,18 +48,8 @@ func (b *builder) provider(ctx context.Context, p Provider, built *Binaries) err
 		return fmt.Errorf("cannot build %s: %w", what, err)
 	}
 
-	dir, unlock, err := b.workspace(ctx, programsDir, what, p.Dir, program.ImportPath)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	output := filepath.Join(dir, "controller")
-	if err := b.compile(ctx, toolchain.Build{
-		What: what, Dir: p.Dir, Output: output, Packages: []string{program.ImportPath}, Flags: []string{noVendor},
-	}); err != nil {
-		return err
-	}
-	if built.Controller, err = b.pin(output); err != nil {
+	controller := toolchain.Build{What: what, Dir: p.Dir, Packages: []string{program.ImportPath}, Flags: []string{noVendor}}
+	if built.Controller, err = b.controller(ctx, controller, p.Dir, program.ImportPath); err != nil {
 		return err
 	}
 
@@ -87,19 +73,12 @@ func (b *builder) inspectProvider(ctx context.Context, dir, pattern string) (pro
 	if _, err := os.Stat(dir); err != nil {
 		return program, nil, err
 	}
-	var stderr bytes.Buffer
-	list := b.tools.Go(ctx, dir, "list", noVendor, "-deps", "-json=ImportPath,Name,DepOnly,Module", "--", pattern)
-	list.Stderr = &stderr
-	out, err := list.Output()
+	packages, err := goJSON[goPackage](b.tools.Go(ctx, dir, "list", noVendor, "-deps", "-json=ImportPath,Name,DepOnly,Module", "--", pattern))
 	if err != nil {
-		return program, nil, fmt.Errorf("%w:\n%s", cmp.Or(context.Cause(ctx), err), strings.TrimSpace(stderr.String()))
+		return program, nil, cmp.Or(context.Cause(ctx), err)
 	}
 	var named []goPackage
-	for packages := json.NewDecoder(bytes.NewReader(out)); packages.More(); {
-		var p goPackage
-		if err := packages.Decode(&p); err != nil {
-			return program, nil, fmt.Errorf("reading the output of go list: %w", err)
-		}
+	for _, p := range packages {
 		if !p.DepOnly {
 			named = append(named, p)
 		}

@@ -8,10 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime/debug"
 	"strings"
 
+	"github.com/samber/lo"
 	"golang.org/x/mod/modfile"
 )
 
@@ -31,7 +33,7 @@ func (b *builder) findSource(ctx context.Context) (string, error) {
 	if !ok || info.Main.Path != ownModule || info.Main.Sum == "" { // only go install PACKAGE@VERSION records a sum
 		return "", errors.New("cannot find Sawhorse's source, from which a run is compiled; run sawhorse inside its checkout")
 	}
-	installed, err := b.module(ctx, b.pinned.Path(), "mod", "download", "-json", ownModule+"@"+info.Main.Version)
+	installed, err := b.download(ctx, b.pinned.Path(), ownModule+"@"+info.Main.Version)
 	return installed.Dir, err
 }
 
@@ -55,20 +57,29 @@ func modulePath(dir string) string {
 
 // module is what the go command says of a module.
 type module struct {
-	Path, Dir, Version, Error string
-	Main                      bool
-	Replace                   *module
+	Path, Dir, Version string
+	Main               bool
+	Replace            *module
 }
 
-// module runs a go command that describes one module in JSON.
-func (b *builder) module(ctx context.Context, dir string, args ...string) (module, error) {
-	var stderr bytes.Buffer
-	cmd := b.tools.Go(ctx, dir, args...)
+// download fetches a module as the module around dir would. Outside any, name it as path@version.
+func (b *builder) download(ctx context.Context, dir, name string) (module, error) {
+	modules, err := goJSON[module](b.tools.Go(ctx, dir, "mod", "download", "-json", "--", name))
+	return lo.FirstOrEmpty(modules), err
+}
+
+// goJSON runs a go command that prints a stream of JSON objects. Some print their error as one of those.
+func goJSON[T any](cmd *exec.Cmd) (objects []T, err error) {
+	var stderr strings.Builder
 	cmd.Stderr = &stderr
-	out, runErr := cmd.Output()
-	var described module
-	if err := json.Unmarshal(out, &described); runErr != nil || err != nil {
-		return module{}, fmt.Errorf("go %s: %w\n%s%s", strings.Join(args, " "), cmp.Or(runErr, err), &stderr, described.Error)
+	out, err := cmd.Output()
+	for stream := json.NewDecoder(bytes.NewReader(out)); err == nil && stream.More(); {
+		var object T
+		err = stream.Decode(&object)
+		objects = append(objects, object)
 	}
-	return described, nil
+	if err != nil {
+		return nil, fmt.Errorf("go %s: %w\n%s", cmd.Args[1], err, strings.TrimSpace(cmp.Or(stderr.String(), string(out))))
+	}
+	return objects, nil
 }

@@ -1,8 +1,11 @@
 package playground
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -46,7 +49,7 @@ func (s *Session) Inject(ctx context.Context, spec fault.Spec) (*fault.Fault, er
 		err = s.api.Create(ctx, f)
 	}
 	if err != nil {
-		return nil, err
+		return nil, inFlags(err)
 	}
 	if err := await(ctx, func(ctx context.Context) (bool, error) {
 		err := s.api.Get(ctx, client.ObjectKeyFromObject(f), f)
@@ -98,6 +101,55 @@ func known(ctx context.Context, what string, names []string, list func(context.C
 	return choices, nil
 }
 
+// unknown is the error for a name that is none of the choices.
+func unknown(what, name string, choices []string) error {
+	const most = 30
+	if len(choices) == 0 {
+		return fmt.Errorf("unknown %s %q; the cluster has none", what, name)
+	}
+	list := strings.Join(lo.Subset(choices, 0, most), ", ")
+	if len(choices) > most {
+		list += fmt.Sprintf(" and %d more", len(choices)-most)
+	}
+	return fmt.Errorf("unknown %s %q; the choices are %s", what, name, list)
+}
+
 func await(ctx context.Context, done wait.ConditionWithContextFunc) error {
-	return wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, patience, true, done)
+	return wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, answerTimeout, true, done)
+}
+
+// inFlags puts the cluster's refusal of a Fault in terms of the command line. Any other error stays as it is.
+func inFlags(err error) error {
+	refusal, found := errors.AsType[*apierrors.StatusError](err)
+	if !found || !apierrors.IsInvalid(err) || refusal.ErrStatus.Details == nil {
+		return err
+	}
+	typeNames := strings.NewReplacer(lo.FlatMap(fault.Types(), func(info fault.TypeInfo, _ int) []string {
+		return []string{string(info.Type), FaultName(info.Type)}
+	})...)
+	var lines []string
+	for _, cause := range refusal.ErrStatus.Details.Causes {
+		if cause.Field == "spec" { // a rule on which parameters go with which type, which begins with the parameter
+			rule := typeNames.Replace(rulePreamble.ReplaceAllString(cause.Message, ""))
+			lines = append(lines, ruleSubject.ReplaceAllStringFunc(rule, flagOf))
+		} else if field := specField.FindStringSubmatch(cause.Field); field != nil {
+			lines = append(lines, flagOf(field[1])+": "+fieldInBody.ReplaceAllString(cause.Message, ""))
+		}
+	}
+	return fmt.Errorf("the cluster refuses the fault: %s", cmp.Or(strings.Join(lines, "; "), err.Error()))
+}
+
+var (
+	rulePreamble = regexp.MustCompile(`^Invalid value: ("object": )?`)
+	ruleSubject  = regexp.MustCompile(`^(condition|clearedByReboot|period|delay|taint|resource|methods|offerings|remembered|reason|reboot)\b`)
+	specField    = regexp.MustCompile(`^spec\.(?:target\.|offerings\.)?(\w+)`)
+	fieldInBody  = regexp.MustCompile(`spec\.\S+ in body `)
+)
+
+// flagOf names the flag that sets a field of a Fault.
+func flagOf(field string) string {
+	renamed := map[string]string{
+		"duration": "--for", "nodes": "--node", "nodePool": "--nodepool", "offerings": "each of --instance-types, --zones and --capacity-types",
+	}
+	return cmp.Or(renamed[field], "--"+lo.KebabCase(field))
 }

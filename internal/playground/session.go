@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"time"
@@ -28,19 +27,19 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/kwok"
 )
 
-// patience is how long, in real time, a cluster may take to answer or to act on a fault.
-const patience = time.Minute
+// answerTimeout is how long, in real time, a cluster may take to answer or to act on a fault.
+const answerTimeout = time.Minute
 
 // Session is a command's connection to a cluster that is up.
 type Session struct {
 	Record
-	Owner *control.Client
+	owner *control.Client
 	api   client.Client
 	cloud provider.InstanceFinder
 }
 
-// Connect reads only the cluster's own kubeconfig.
-func Connect(record Record) (*Session, error) {
+// connect reads only the cluster's own kubeconfig.
+func connect(record Record, timeout time.Duration) (*Session, error) {
 	if err := errors.Join(record.Ready(), fault.AddToScheme(scheme.Scheme)); err != nil {
 		return nil, err
 	}
@@ -48,20 +47,31 @@ func Connect(record Record) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.QPS, config.Timeout, config.WarningHandler = -1, patience, rest.NoWarnings{}
+	config.QPS, config.Timeout, config.WarningHandler = -1, timeout, rest.NoWarnings{}
 	api, err := client.New(config, client.Options{})
 	if err != nil {
 		return nil, err
 	}
 	cloud, err := kwok.Provider(kwok.Options{Config: config})
-	return &Session{Record: record, Owner: control.NewClient(record.Socket), api: api, cloud: cloud.Instances}, err
+	return &Session{Record: record, owner: control.NewClient(record.Socket), api: api, cloud: cloud.Instances}, err
 }
 
 // Now is the time in the cluster.
 func (s *Session) Now(ctx context.Context) (time.Time, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	return s.Owner.Now(ctx)
+	return s.owner.Now(ctx)
+}
+
+// Skip passes d of the cluster's time, or as much as it can before ctx ends, and returns the time before and after.
+func (s *Session) Skip(ctx context.Context, d time.Duration) (before, after time.Time, err error) {
+	if before, err = s.Now(context.WithoutCancel(ctx)); err != nil {
+		return before, after, err
+	}
+	if err = s.owner.Skip(ctx, d); err == nil || ctx.Err() != nil {
+		after, err = s.Now(context.WithoutCancel(ctx))
+	}
+	return before, after, err
 }
 
 // Snapshot reads all that a status shows.
@@ -93,14 +103,18 @@ func (s *Session) Snapshot(ctx context.Context) (_ *diagnose.Snapshot, err error
 	return snapshot, err
 }
 
+func instanceList() *metav1.PartialObjectMetadataList {
+	return &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "cloud.sawhorse.test/v1alpha1", Kind: "InstanceList"}}
+}
+
 func (s *Session) instances(ctx context.Context) ([]diagnose.Instance, error) {
 	instances, err := s.cloud.ListInstances(ctx)
 	if err != nil {
 		return nil, err
 	}
 	// A provider does not tell their ages.
-	objects := metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "cloud.sawhorse.test/v1alpha1", Kind: "InstanceList"}}
-	if err := s.api.List(ctx, &objects); err != nil {
+	objects := instanceList()
+	if err := s.api.List(ctx, objects); err != nil {
 		return nil, err
 	}
 	byName := lo.KeyBy(objects.Items, func(object metav1.PartialObjectMetadata) string { return object.Name })
@@ -116,9 +130,8 @@ func (s *Session) Nodes(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	instances, err := s.instances(ctx)
-	names := lo.Keyify(append(nodes, lo.Map(instances, func(i diagnose.Instance, _ int) string { return i.Name })...))
-	return slices.Sorted(maps.Keys(names)), err
+	instances, err := s.names(ctx, instanceList())
+	return slices.Sorted(slices.Values(lo.Union(nodes, instances))), err
 }
 
 // NodePools names the NodePools.

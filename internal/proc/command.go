@@ -30,10 +30,14 @@ func (p *Process) Forward(signal syscall.Signal) {
 // Status waits for it to end, and returns its exit status as a shell would.
 func (p *Process) Status() int {
 	<-p.done
-	if status := p.cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
+	return shellStatus(p.cmd.ProcessState)
+}
+
+func shellStatus(ended *os.ProcessState) int {
+	if status := ended.Sys().(syscall.WaitStatus); status.Signaled() {
 		return 128 + int(status.Signal())
 	}
-	return p.cmd.ProcessState.ExitCode()
+	return ended.ExitCode()
 }
 
 // foregroundGroup is the process group that Ctrl-C reaches, if this process has a terminal.

@@ -56,10 +56,7 @@ func Detach(signals <-chan os.Signal) (status int, err error) {
 	if err := cmd.Wait(); cmd.ProcessState == nil {
 		return 0, err
 	}
-	if ended := cmd.ProcessState.Sys().(syscall.WaitStatus); ended.Signaled() {
-		return 128 + int(ended.Signal()), nil
-	}
-	return cmd.ProcessState.ExitCode(), nil
+	return shellStatus(cmd.ProcessState), nil
 }
 
 // Link ties the copy to the command.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"strconv"
 	"syscall"
 	"time"
 )
@@ -79,16 +80,33 @@ func (p *Process) run(started chan<- error) {
 		started <- err
 		return
 	}
-	killGroup, err := guard(p.PID(), p.cmd.SysProcAttr.Setpgid)
-	if err != nil {
-		_ = p.cmd.Process.Kill()
-		_ = p.cmd.Wait()
-		started <- err
-		return
+	if p.cmd.SysProcAttr.Setpgid { // otherwise the group is this process's own
+		killGroup, err := guard(p.PID())
+		if err != nil {
+			_ = p.cmd.Process.Kill()
+			_ = p.cmd.Wait()
+			started <- fmt.Errorf("starting the shell that guards it: %w", err)
+			return
+		}
+		defer killGroup()
 	}
 	started <- nil
 	p.err = p.cmd.Wait()
-	killGroup()
+}
+
+// guard starts a shell that kills a process group once its input closes, which the kernel sees to however this
+// process ends. It needs nothing of Linux, and unlike a death signal it also reaches grandchildren.
+func guard(group int) (killGroup func(), err error) {
+	shell := exec.Command("/bin/sh", "-c", `read -r _; kill -s KILL -- "-$1"`, "sawhorse-guard", strconv.Itoa(group))
+	shell.Env, shell.SysProcAttr = []string{}, &syscall.SysProcAttr{Setpgid: true}
+	input, err := shell.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	return func() {
+		_ = input.Close()
+		_ = shell.Wait() // it fails if the group is empty, as it usually is
+	}, shell.Start()
 }
 
 // fork lends this thread the settings that a child can only inherit.

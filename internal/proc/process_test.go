@@ -14,7 +14,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/internal/proc"
 )
 
-const patience = time.Minute
+const timeout = time.Minute
 
 // family prints its own ID and its child's.
 const family = `sleep 600 & echo $$ $!; wait`
@@ -47,7 +47,7 @@ func start(t *testing.T, log, script string) *proc.Process {
 func newLog(t *testing.T) string { return filepath.Join(t.TempDir(), "log") }
 
 func awaitFamily(g *WithT, log string) []string {
-	g.Eventually(os.ReadFile, patience).WithArguments(log).Should(HaveSuffix("\n"))
+	g.Eventually(os.ReadFile, timeout).WithArguments(log).Should(HaveSuffix("\n"))
 	text, _ := os.ReadFile(log)
 	pids := strings.Fields(string(text))
 	g.Expect(living(pids)).To(HaveLen(2))
@@ -71,11 +71,11 @@ func TestNothingOutlivesAKilledLauncher(t *testing.T) {
 	launcher.Env = append(os.Environ(), "FAMILY_LOG="+log)
 	g.Expect(launcher.Start()).To(Succeed())
 	pids := awaitFamily(g, log)
-	g.Eventually(log+".started", patience).Should(BeAnExistingFile())
+	g.Eventually(log+".started", timeout).Should(BeAnExistingFile())
 
 	g.Expect(launcher.Process.Kill()).To(Succeed())
 	_ = launcher.Wait()
-	g.Eventually(living, patience).WithArguments(pids).Should(BeEmpty())
+	g.Eventually(living, timeout).WithArguments(pids).Should(BeEmpty())
 }
 
 func TestKillReachesDescendants(t *testing.T) {
@@ -85,7 +85,7 @@ func TestKillReachesDescendants(t *testing.T) {
 	g.Expect(syscall.Getpgid(started.PID())).To(Equal(started.PID()), "its process group")
 
 	started.Kill()
-	g.Eventually(living, patience).WithArguments(pids).Should(BeEmpty())
+	g.Eventually(living, timeout).WithArguments(pids).Should(BeEmpty())
 	g.Expect(started.Signal(os.Interrupt)).To(Succeed())
 }
 

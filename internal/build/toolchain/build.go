@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -35,9 +38,7 @@ const (
 
 // Build compiles, and tells progress how far it is if that takes more than a few seconds.
 func (t Toolchain) Build(ctx context.Context, build Build, progress io.Writer) error {
-	args := append([]string{"build", "-v", "-o", build.Output, "-ldflags=-s -w " + build.LinkFlags}, build.Flags...)
-	cmd := t.Go(ctx, build.Dir, append(args, build.Packages...)...)
-	cmd.Env = append(cmd.Env, build.Env...)
+	cmd := t.goFor(ctx, build, "build", "-v", "-o", build.Output, "-ldflags=-s -w "+build.LinkFlags)
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // lets go stop its compilers
 	stderr, err := cmd.StderrPipe()
 	if err != nil {
@@ -49,15 +50,12 @@ func (t Toolchain) Build(ctx context.Context, build Build, progress io.Writer) e
 
 	var done tally
 	reporting, stopReporting := context.WithCancel(ctx)
-	reported := make(chan struct{})
-	go func() {
-		defer close(reported)
-		t.report(reporting, build, &done, progress)
-	}()
+	var reporter sync.WaitGroup
+	reporter.Go(func() { t.report(reporting, build, &done, progress) })
 	complaints := done.read(stderr)
 	err = cmd.Wait()
 	stopReporting()
-	<-reported
+	reporter.Wait()
 
 	switch {
 	case ctx.Err() != nil:
@@ -69,6 +67,13 @@ func (t Toolchain) Build(ctx context.Context, build Build, progress io.Writer) e
 	default:
 		return fmt.Errorf("compiling %s: %w:\n%s", build.What, err, complaints)
 	}
+}
+
+// goFor returns a go command with the build's flags, packages and settings.
+func (t Toolchain) goFor(ctx context.Context, build Build, args ...string) *exec.Cmd {
+	cmd := t.Go(ctx, build.Dir, slices.Concat(args, build.Flags, build.Packages)...)
+	cmd.Env = append(cmd.Env, build.Env...)
+	return cmd
 }
 
 // tally counts what go build -v has said so far.
@@ -99,7 +104,8 @@ func (t Toolchain) report(ctx context.Context, build Build, done *tally, progres
 		case <-time.After(wait):
 		}
 		if total == 0 && done.packages.Load() > 0 {
-			total = done.packages.Load() + t.countStale(ctx, build)
+			stale, _ := t.goFor(ctx, build, "list", "-deps", "-f", "{{if .Stale}}x{{end}}").Output() // an error counts as none
+			total = done.packages.Load() + int64(strings.Count(string(stale), "x"))
 		}
 		compiled, state := done.packages.Load(), "checking the sources, or linking"
 		switch {
@@ -112,13 +118,4 @@ func (t Toolchain) report(ctx context.Context, build Build, done *tally, progres
 		}
 		_, _ = fmt.Fprintf(progress, "Compiling %s: %s, %s so far\n", build.What, state, time.Since(began).Round(time.Second))
 	}
-}
-
-// countStale counts the packages that are not in the build cache. It only feeds a progress line, so an error counts as none.
-func (t Toolchain) countStale(ctx context.Context, build Build) int64 {
-	args := append([]string{"list", "-deps", "-f", "{{if .Stale}}x{{end}}"}, build.Flags...)
-	cmd := t.Go(ctx, build.Dir, append(args, build.Packages...)...)
-	cmd.Env = append(cmd.Env, build.Env...)
-	out, _ := cmd.Output()
-	return int64(strings.Count(string(out), "x"))
 }

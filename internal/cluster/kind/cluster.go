@@ -25,8 +25,7 @@ import (
 
 const (
 	// namespace holds the Deployments of kwok.Manifests.
-	namespace  = metav1.NamespaceSystem
-	anchorNode = "sawhorse-anchor"
+	namespace = metav1.NamespaceSystem
 	// removalTimeout bounds the work that goes on after the caller's context has ended.
 	removalTimeout = 2 * time.Minute
 )
@@ -77,7 +76,13 @@ func (f *Factory) Start(ctx context.Context, opts Options) (_ *Cluster, err erro
 	if c.claim, err = f.claim(ctx); err != nil {
 		return nil, err
 	}
-	if err := c.start(ctx, opts.Settings); err != nil {
+	if err = c.reuseOrCreate(ctx); err == nil {
+		both, ctx := errgroup.WithContext(ctx)
+		both.Go(func() error { return c.cloud.start(ctx, nil, c.cloudWorks) })
+		both.Go(func() error { return c.Start(ctx, opts.Settings) })
+		err = both.Wait()
+	}
+	if err != nil {
 		if ctx.Err() == nil {
 			_ = c.SaveLogs(ctx) // a node that did not come up has only some of them
 			err = fmt.Errorf("%w\nIts logs are in %s", err, opts.Dir)
@@ -85,16 +90,6 @@ func (f *Factory) Start(ctx context.Context, opts Options) (_ *Cluster, err erro
 		return nil, errors.Join(fmt.Errorf("%s: %w", c.claim.name, err), c.close(ctx, false))
 	}
 	return c, nil
-}
-
-func (c *Cluster) start(ctx context.Context, settings provider.Settings) error {
-	if err := c.reuseOrCreate(ctx); err != nil {
-		return err
-	}
-	both, ctx := errgroup.WithContext(ctx)
-	both.Go(func() error { return c.cloud.start(ctx, nil, c.cloudWorks) })
-	both.Go(func() error { return c.Start(ctx, settings) })
-	return both.Wait()
 }
 
 func (c *Cluster) reuseOrCreate(ctx context.Context) error {
@@ -139,11 +134,10 @@ func (c *Cluster) connect() (err error) {
 	return err
 }
 
-// cloudWorks goes by the anchor Node, which the cloud makes, Ready, once it leads.
+// cloudWorks relies on its pod being Ready only once it leads and has made the anchor Node.
 func (c *Cluster) cloudWorks(ctx context.Context) error {
-	_, notReady := c.cloud.Leader(ctx)
-	_, err := c.api.CoreV1().Nodes().Get(ctx, anchorNode, metav1.GetOptions{})
-	return errors.Join(notReady, err)
+	_, err := c.cloud.Leader(ctx)
+	return err
 }
 
 func (c *Cluster) controllerWorks(ctx context.Context) error {
@@ -218,5 +212,5 @@ func (c *Cluster) close(ctx context.Context, keep bool) error {
 		return c.claim.remove(ctx)
 	}
 	fmt.Fprintf(c.factory.progress, "Kept Kind cluster %s. Its kubeconfig is %s\n", c.claim.name, c.Kubeconfig())
-	return c.claim.markKept()
+	return os.WriteFile(c.claim.keptFile(), nil, 0o600)
 }

@@ -11,12 +11,10 @@ import (
 
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 	kindcluster "sigs.k8s.io/kind/pkg/cluster"
-	"sigs.k8s.io/kind/pkg/cluster/nodeutils"
 	kindexec "sigs.k8s.io/kind/pkg/exec"
 	"sigs.k8s.io/yaml"
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster"
-	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/image"
 	kindconfig "github.com/karpenter-sawhorse/sawhorse/kind-config"
 )
 
@@ -112,19 +110,3 @@ var stackFrame = regexp.MustCompile(`(?m)^\S+\n\t\S+\.(go|s):\d+$\n?`)
 
 // withoutStack drops the stack trace with which kubeadm follows its error, and which would push that out of view.
 func withoutStack(output string) string { return stackFrame.ReplaceAllString(output, "") }
-
-func (c *claim) load(image image.Image) error {
-	nodes, err := newKind().ListInternalNodes(c.name)
-	if err != nil {
-		return explain(err)
-	}
-	for _, node := range nodes {
-		archive := image.Archive()
-		err := nodeutils.LoadImageArchive(node, archive)
-		_ = archive.Close()
-		if err != nil {
-			return explain(err)
-		}
-	}
-	return nil
-}

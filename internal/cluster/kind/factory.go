@@ -7,13 +7,12 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
-	"path/filepath"
 
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/build"
-	"github.com/karpenter-sawhorse/sawhorse/internal/build/toolchain"
-	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/image"
 	kindconfig "github.com/karpenter-sawhorse/sawhorse/kind-config"
 )
 
@@ -38,7 +37,8 @@ type Factory struct {
 	// configHash differs between clusters of which one cannot be reused as the other.
 	configHash string
 	binaries   build.Binaries
-	image      image.Image
+	image      v1.Image
+	imageTag   name.Tag
 	owner      owner
 
 	// reserved are the names that no cluster has taken yet.
@@ -69,7 +69,7 @@ func NewFactory(ctx context.Context, opts FactoryOptions) (_ *Factory, err error
 	}
 	f.configHash = fmt.Sprintf("%x", sha256.Sum256([]byte(nodeImageID+kindconfig.Cluster)))
 
-	if f.owner, err = cacheOwner(); err != nil {
+	if f.owner, err = newOwner(); err != nil {
 		return nil, err
 	}
 	if f.config, err = markedConfig(f.owner.mark); err != nil {
@@ -82,21 +82,13 @@ func NewFactory(ctx context.Context, opts FactoryOptions) (_ *Factory, err error
 	if f.binaries, err = build.ForImage(ctx, opts.Build, arch); err != nil {
 		return nil, err
 	}
-	f.image, err = image.Build(arch, map[string]string{"controller": f.binaries.Controller, "cloud": f.binaries.Cloud})
+	f.imageTag, f.image, err = buildImage(arch, map[string]string{"controller": f.binaries.Controller, "cloud": f.binaries.Cloud})
 	return f, err
-}
-
-func cacheOwner() (owner, error) {
-	cache, err := toolchain.CacheDir()
-	if err != nil {
-		return owner{}, err
-	}
-	return newOwner(filepath.Join(cache, "kind"))
 }
 
 // Sweep deletes the clusters whose process was killed, and spares those that were kept.
 func Sweep(ctx context.Context, progress io.Writer) error {
-	o, err := cacheOwner()
+	o, err := newOwner()
 	if err != nil {
 		return err
 	}

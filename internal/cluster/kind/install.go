@@ -44,18 +44,13 @@ func (c *Cluster) reserveRealNode(ctx context.Context) error {
 		return err
 	}
 	// kindnet and kube-proxy tolerate everything, and Karpenter would count them against every node that it plans.
-	onlyRealNode := &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
-		RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-			MatchExpressions: []corev1.NodeSelectorRequirement{{Key: controlPlane, Operator: corev1.NodeSelectorOpExists}},
-		}}},
-	}}
 	return cluster.Await(ctx, "Kind's DaemonSets", func(ctx context.Context) error {
 		var daemonSets appsv1.DaemonSetList
 		if err := c.objects.List(ctx, &daemonSets, client.InNamespace(namespace)); err != nil {
 			return err
 		}
 		for _, daemonSet := range daemonSets.Items {
-			daemonSet.Spec.Template.Spec.Affinity = onlyRealNode
+			daemonSet.Spec.Template.Spec.NodeSelector = map[string]string{controlPlane: ""}
 			if err := c.objects.Update(ctx, &daemonSet); err != nil {
 				return err
 			}
@@ -81,10 +76,10 @@ func (c *Cluster) install(ctx context.Context) error {
 			return fmt.Errorf("installing the CRDs: %w", err)
 		}
 	}
-	if err := c.claim.load(c.factory.image); err != nil {
+	if err := c.loadImage(); err != nil {
 		return err
 	}
-	manifests, err := kwok.Manifests(c.factory.image.Name())
+	manifests, err := kwok.Manifests(c.factory.imageTag.String())
 	if err != nil {
 		return err
 	}

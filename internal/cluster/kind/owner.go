@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,6 +13,8 @@ import (
 	"strings"
 
 	"github.com/gofrs/flock"
+
+	"github.com/karpenter-sawhorse/sawhorse/internal/build/toolchain"
 )
 
 const (
@@ -29,11 +32,13 @@ type owner struct {
 	mark string
 }
 
-func newOwner(dir string) (owner, error) {
-	host, err := os.Hostname()
-	if err != nil {
+func newOwner() (owner, error) {
+	cache, cacheErr := toolchain.CacheDir()
+	host, hostErr := os.Hostname()
+	if err := errors.Join(cacheErr, hostErr); err != nil {
 		return owner{}, err
 	}
+	dir := filepath.Join(cache, "kind")
 	id := sha256.Sum256([]byte(host + "\x00" + dir))
 	return owner{dir: dir, mark: fmt.Sprintf("%s%x", markPrefix, id[:6])}, os.MkdirAll(dir, 0o700)
 }
@@ -184,13 +189,12 @@ func (c *claim) release() { _ = c.lock.Unlock() }
 
 func (c *claim) stateDir() string   { return filepath.Join(c.dir, c.name) }
 func (c *claim) kubeconfig() string { return filepath.Join(c.stateDir(), "kubeconfig") }
-func (c *claim) keptFile() string   { return filepath.Join(c.stateDir(), "kept") }
+
+// keptFile tells a cluster that was left on purpose from one that a killed run left.
+func (c *claim) keptFile() string { return filepath.Join(c.stateDir(), "kept") }
 
 // nodeName is the name of the only real node, both as a container and as a Node.
 func (c *claim) nodeName() string { return c.name + "-control-plane" }
-
-// markKept tells a cluster that was left on purpose from one that a killed run left.
-func (c *claim) markKept() error { return os.WriteFile(c.keptFile(), nil, 0o600) }
 
 // clearState also removes the lock that Kind leaves on a kubeconfig if it is killed while writing it.
 func (c *claim) clearState() error {

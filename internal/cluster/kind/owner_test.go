@@ -9,8 +9,13 @@ import (
 	"github.com/samber/lo"
 )
 
+func ownerOf(t *testing.T, cache string) owner {
+	t.Setenv("SAWHORSE_CACHE", cache)
+	return lo.Must(newOwner())
+}
+
 func TestOnlyAClusterWhoseEveryNodeBearsOurMarkIsOurs(t *testing.T) {
-	us, them := lo.Must(newOwner(t.TempDir())), lo.Must(newOwner(t.TempDir()))
+	us, them := ownerOf(t, t.TempDir()), ownerOf(t, t.TempDir())
 	node := func(mount string) container {
 		var c container
 		lo.Must0(json.Unmarshal(fmt.Appendf(nil, `{"Id": "c", "Mounts": [{"Destination": %q}, {"Destination": "/var"}]}`, mount), &c))
@@ -32,7 +37,7 @@ func TestOnlyAClusterWhoseEveryNodeBearsOurMarkIsOurs(t *testing.T) {
 
 func TestANameIsHeldByOneRunAtATime(t *testing.T) {
 	g, dir := NewWithT(t), t.TempDir()
-	first, second := lo.Must(newOwner(dir)), lo.Must(newOwner(dir))
+	first, second := ownerOf(t, dir), ownerOf(t, dir)
 	g.Expect(second.mark).To(Equal(first.mark))
 
 	held := lo.Must(first.tryClaim("sawhorse-1"))

@@ -28,21 +28,32 @@ func ControllerFlags(args []string, help io.Writer) (map[string]string, error) {
 	karpenter, flags := &options.Options{}, &options.FlagSet{FlagSet: flag.NewFlagSet("karpenter", flag.ContinueOnError)}
 	karpenter.AddFlags(flags)
 	(&kwokoptions.Options{}).AddFlags(flags)
-	flags.SetOutput(io.Discard)
 
-	switch err := flags.Parse(args); {
+	// Karpenter's boolean flags cannot tell their text, so a second set of the same flags collects it.
+	values, given := map[string]string{}, flag.NewFlagSet("", flag.ContinueOnError)
+	given.SetOutput(io.Discard)
+	flags.VisitAll(func(f *flag.Flag) {
+		define := given.Func
+		if boolean, ok := f.Value.(interface{ IsBoolFlag() bool }); ok && boolean.IsBoolFlag() {
+			define = given.BoolFunc
+		}
+		define(f.Name, "", func(text string) error {
+			values[f.Name] = text
+			return f.Value.Set(text)
+		})
+	})
+	switch err := given.Parse(args); {
 	case errors.Is(err, flag.ErrHelp):
 		flags.SetOutput(help)
 		flags.PrintDefaults()
 		return nil, err
 	case err != nil:
 		return nil, fmt.Errorf("the controller's flags: %w\n`sawhorse up -- --help` lists them", err)
-	case flags.NArg() > 0:
-		return nil, fmt.Errorf("%q is not one of the controller's flags, which look like --log-level=debug", flags.Arg(0))
+	case given.NArg() > 0:
+		return nil, fmt.Errorf("%q is not one of the controller's flags, which look like --log-level=debug", given.Arg(0))
 	}
-	values := typed(flags.FlagSet, args)
 	for name, why := range reserved {
-		if _, given := values[name]; given {
+		if _, found := values[name]; found {
 			return nil, fmt.Errorf("the controller's flag --%s %s", name, why)
 		}
 	}
@@ -50,21 +61,4 @@ func ControllerFlags(args []string, help io.Writer) (map[string]string, error) {
 		return nil, fmt.Errorf("the controller's flags: %w\n`sawhorse up -- --help` lists their values", err)
 	}
 	return values, nil
-}
-
-// typed returns the text of each flag in arguments that are valid. Karpenter's boolean flags cannot tell theirs.
-func typed(flags *flag.FlagSet, args []string) map[string]string {
-	values, mirror := map[string]string{}, flag.NewFlagSet("", flag.ContinueOnError)
-	flags.VisitAll(func(f *flag.Flag) {
-		define := mirror.Func
-		if boolean, ok := f.Value.(interface{ IsBoolFlag() bool }); ok && boolean.IsBoolFlag() {
-			define = mirror.BoolFunc
-		}
-		define(f.Name, "", func(text string) error {
-			values[f.Name] = text
-			return nil
-		})
-	})
-	_ = mirror.Parse(args)
-	return values
 }

@@ -1,4 +1,4 @@
-package image
+package kind
 
 import (
 	"archive/tar"
@@ -7,22 +7,22 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
-	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
 )
 
-func imageOf(t *testing.T, content string) Image {
+func imageOf(t *testing.T, content string) (name.Tag, v1.Image) {
 	path := filepath.Join(t.TempDir(), "built")
 	lo.Must0(os.WriteFile(path, []byte(content), 0o600))
-	return lo.Must(Build("arm64", map[string]string{"cloud": path}))
+	return lo.Must2(buildImage("arm64", map[string]string{"cloud": path}))
 }
 
-func TestTheArchiveHoldsOnlyTheBinariesForAUserWhoIsNotRoot(t *testing.T) {
-	g, built := NewWithT(t), imageOf(t, "program")
-	loaded, err := tarball.Image(func() (io.ReadCloser, error) { return built.Archive(), nil }, &built.tag)
-	g.Expect(err).NotTo(HaveOccurred())
+func TestTheImageHoldsOnlyTheBinariesForAUserWhoIsNotRoot(t *testing.T) {
+	g := NewWithT(t)
+	_, loaded := imageOf(t, "program")
 	g.Expect(loaded.ConfigFile()).To(And(HaveField("Architecture", "arm64"), HaveField("Config.User", "65532:65532")))
 
 	files := tar.NewReader(mutate.Extract(loaded))
@@ -32,5 +32,8 @@ func TestTheArchiveHoldsOnlyTheBinariesForAUserWhoIsNotRoot(t *testing.T) {
 }
 
 func TestTheNameChangesWithTheContentsAlone(t *testing.T) {
-	NewWithT(t).Expect(imageOf(t, "a").Name()).To(And(Equal(imageOf(t, "a").Name()), Not(Equal(imageOf(t, "b").Name()))))
+	first, _ := imageOf(t, "a")
+	same, _ := imageOf(t, "a")
+	other, _ := imageOf(t, "b")
+	NewWithT(t).Expect(first).To(And(Equal(same), Not(Equal(other))))
 }

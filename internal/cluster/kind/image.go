@@ -1,9 +1,9 @@
-// Package image packs static binaries into a container image. It needs no builder, base image or registry.
-package image
+package kind
 
 import (
 	"archive/tar"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -17,6 +17,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
+	"sigs.k8s.io/kind/pkg/cluster/nodeutils"
 )
 
 const (
@@ -25,44 +26,40 @@ const (
 	nonRoot    = "65532:65532"
 )
 
-// Image is a Linux image that holds nothing but its binaries.
-type Image struct {
-	tag   name.Tag
-	image v1.Image
-}
-
-// Build makes an image with a file in its root for each of binaries, which maps names to local paths.
-func Build(arch string, binaries map[string]string) (Image, error) {
+// buildImage packs static binaries, which it takes by name, into the root of an image for Linux. It needs no builder,
+// base image or registry. The tag follows from the contents.
+func buildImage(arch string, binaries map[string]string) (tag name.Tag, image v1.Image, err error) {
 	layer, err := pack(binaries)
 	if err != nil {
-		return Image{}, err
+		return tag, nil, err
 	}
 	scratch, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
 		OS: "linux", Architecture: arch, RootFS: v1.RootFS{Type: "layers"}, Config: v1.Config{User: nonRoot},
 	})
 	if err != nil {
-		return Image{}, err
+		return tag, nil, err
 	}
-	image, err := mutate.AppendLayers(scratch, static.NewLayer(layer, types.DockerUncompressedLayer))
-	if err != nil {
-		return Image{}, err
+	if image, err = mutate.AppendLayers(scratch, static.NewLayer(layer, types.DockerUncompressedLayer)); err != nil {
+		return tag, nil, err
 	}
 	id, err := image.ConfigName()
 	if err != nil {
-		return Image{}, err
+		return tag, nil, err
 	}
-	tag, err := name.NewTag(repository + ":" + id.Hex[:12])
-	return Image{tag: tag, image: image}, err
+	tag, err = name.NewTag(repository + ":" + id.Hex[:12])
+	return tag, image, err
 }
 
-// Name is the image's reference. Its tag follows from the contents.
-func (i Image) Name() string { return i.tag.String() }
-
-// Archive streams the image as `docker save` would.
-func (i Image) Archive() io.ReadCloser {
+// loadImage streams the image to the real node, as `docker save` would write it.
+func (c *Cluster) loadImage() error {
+	nodes, err := newKind().ListInternalNodes(c.claim.name)
+	if len(nodes) == 0 {
+		return errors.Join(errors.New("its node is gone"), explain(err))
+	}
 	reader, writer := io.Pipe()
-	go func() { writer.CloseWithError(tarball.Write(i.tag, i.image, writer)) }()
-	return reader
+	defer reader.Close()
+	go func() { writer.CloseWithError(tarball.Write(c.factory.imageTag, c.factory.image, writer)) }()
+	return explain(nodeutils.LoadImageArchive(nodes[0], reader))
 }
 
 func pack(binaries map[string]string) ([]byte, error) {

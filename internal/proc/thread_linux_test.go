@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"testing"
 	"time"
 
@@ -11,6 +12,19 @@ import (
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/proc"
 )
+
+func TestAThreadIsConfinedUntilItsRelease(t *testing.T) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	g, all := NewWithT(t), proc.AllowedCores()
+	g.Expect(all).To(HaveLen(runtime.NumCPU()))
+
+	last := all[len(all)-1:]
+	release := last.Confine()
+	g.Expect(proc.AllowedCores()).To(Equal(last))
+	release()
+	g.Expect(proc.AllowedCores()).To(Equal(all))
+}
 
 func TestInheritedSettingsReachOnlyTheChildThatAsks(t *testing.T) {
 	g := NewWithT(t)
