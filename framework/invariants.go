@@ -9,15 +9,17 @@ import (
 	"time"
 
 	"github.com/onsi/ginkgo/v2"
+	"github.com/onsi/ginkgo/v2/types"
 	"github.com/onsi/gomega"
 	"github.com/samber/lo"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/internal/invariant"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 )
 
-// judge ends the recording, and fails the spec if its history breaks an invariant.
+// judge ends the recording, and fails the spec if its history breaks other invariants than those that it names.
 func (s *Sandbox) judge(ctx context.Context) {
 	if s.recorder == nil {
 		return
@@ -26,20 +28,22 @@ func (s *Sandbox) judge(ctx context.Context) {
 	s.History.Calls() // finds out whether the call log is whole
 	gomega.Expect(errors.Join(s.recorder.Stop(), s.callLogError)).To(gomega.Succeed(), "the history is incomplete")
 
-	evidence := s.invariantEvidence(ctx)
-	var broken []string
-	for _, rule := range invariant.All() {
-		verdict := rule.Judge(evidence)
-		_, onPurpose := s.spec.Breaks[rule.Name]
-		switch {
-		case len(verdict.Violations) > 0 && !onPurpose:
-			broken = append(broken, fmt.Sprintf("Invariant %s is broken:\n  %s", rule.Name, strings.Join(verdict.Violations, "\n  ")))
-		case verdict.NotJudged != "":
-			s.result.NotJudged = lo.Assign(s.result.NotJudged, map[string]string{rule.Name: verdict.NotJudged})
+	verdicts := invariant.Judge(s.invariantEvidence(ctx))
+	for _, verdict := range verdicts {
+		if verdict.NotJudged != "" {
+			s.result.NotJudged = lo.Assign(s.result.NotJudged, map[string]string{verdict.Name: verdict.NotJudged})
 		}
 	}
-	if len(broken) > 0 {
-		ginkgo.Fail(strings.Join(broken, "\n"))
+	if broken := strings.Join(invariant.Broken(verdicts, s.spec.Breaks), "\n"); broken != "" {
+		s.result.Failure = &report.Failure{Cause: broken, Evidence: lo.FromPtr(s.result.Failure).Evidence}
+		ginkgo.Fail(broken)
+	}
+
+	// A spec that failed, was skipped or lost a race may have ended before it broke anything.
+	ranThrough := ginkgo.CurrentSpecReport().State == types.SpecStatePassed && s.result.State == ""
+	seemsFixed := s.bug.made && s.bug.failure == ""
+	if unbroken := invariant.Unbroken(verdicts, s.spec.Breaks); len(unbroken) > 0 && ranThrough && !seemsFixed {
+		ginkgo.Fail(fmt.Sprintf("The spec did not break %s. Take that out of its Breaks, where it would hide a regression", strings.Join(unbroken, " or ")))
 	}
 }
 

@@ -23,7 +23,7 @@ type Change[T client.Object] struct {
 // Moment is the change as a point in time, with a description for failure messages.
 func (c Change[T]) Moment(what string) Moment {
 	moment := At(what, c.At)
-	moment.watch, moment.order = kindOf[T](), c.order
+	moment.watch, moment.order = kindOf(c.Object), c.order
 	return moment
 }
 
@@ -113,6 +113,11 @@ func (c Changes[T]) Ever() []T {
 	return lo.Map(c.latest(), func(change Change[T], _ int) T { return change.Object })
 }
 
+// ByObject sorts the changes by object, in order of appearance. An object that is made again under its name is another.
+func (c Changes[T]) ByObject() []Changes[T] {
+	return lo.PartitionBy(c, func(change Change[T]) types.UID { return change.Object.GetUID() })
+}
+
 func (c Changes[T]) latest() Changes[T] {
 	var latest Changes[T]
 	place := map[types.UID]int{}
@@ -128,17 +133,15 @@ func (c Changes[T]) latest() Changes[T] {
 }
 
 // Most is the largest number of objects that passed the test at once.
-func (c Changes[T]) Most(test func(T) bool) int {
-	return lo.Max(c.counts(test))
-}
+func (c Changes[T]) Most(test func(T) bool) int { return lo.Max(c.Counts(test)) }
 
 // Fewest is the smallest number of objects that passed the test at once, from a moment on.
 func (c Changes[T]) Fewest(test func(T) bool, from Moment) int {
-	return lo.Min(c.counts(test)[len(c.Until(from)):])
+	return lo.Min(c.Counts(test)[len(c.Until(from)):])
 }
 
-// counts gives the number of objects that pass the test at the start, and after each change.
-func (c Changes[T]) counts(test func(T) bool) []int {
+// Counts gives the number of objects that pass the test at the start, and after each change.
+func (c Changes[T]) Counts(test func(T) bool) []int {
 	counts := make([]int, 1, len(c)+1)
 	passing := map[types.UID]bool{}
 	for _, change := range c {

@@ -13,7 +13,9 @@ type Events Changes[*corev1.Event]
 
 // About keeps the events about objects with these names.
 func (e Events) About(names ...string) Events {
-	return e.where(func(event *corev1.Event) bool { return lo.Contains(names, event.InvolvedObject.Name) })
+	return e.where(func(event *corev1.Event) bool {
+		return event.InvolvedObject.Name != "" && lo.Contains(names, event.InvolvedObject.Name)
+	})
 }
 
 // FromKarpenter keeps the events that Karpenter wrote. The scheduler, for one, also says FailedScheduling.
@@ -21,10 +23,11 @@ func (e Events) FromKarpenter() Events {
 	return e.where(func(event *corev1.Event) bool { return event.Source.Component == "karpenter" })
 }
 
-// Telling leaves out the events that only echo a change of condition.
+// Telling leaves out the events that only echo a change of condition or the removal of a finalizer. Karpenter writes
+// the latter about an object with no name, if the object is gone by then.
 func (e Events) Telling() Events {
 	return e.where(func(event *corev1.Event) bool {
-		return !strings.HasPrefix(event.Message, "Status condition transitioned")
+		return event.Reason != "Finalized" && !strings.HasPrefix(event.Message, "Status condition transitioned")
 	})
 }
 

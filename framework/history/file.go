@@ -32,6 +32,15 @@ type entry[O any] struct {
 	Mark   *Mark          `json:"mark,omitempty"`
 }
 
+func entryOf(at time.Time, object client.Object, gone bool) entry[client.Object] {
+	return entry[client.Object]{At: at, Kind: kindOf(object), Gone: gone, Object: object}
+}
+
+// WriteChange writes one line, which may follow what Write has saved.
+func WriteChange(w io.Writer, at time.Time, object client.Object, gone bool) error {
+	return json.NewEncoder(w).Encode(entryOf(at, object, gone))
+}
+
 // Write saves the history as JSON lines in order of time.
 func (h *History) Write(w io.Writer) error {
 	var entries []entry[client.Object]
@@ -96,8 +105,8 @@ func Read(r io.Reader) (*History, error) {
 
 func (h *History) addJSON(e entry[json.RawMessage]) error {
 	for _, t := range h.tracks() {
-		if t.kind() == e.Kind {
-			return t.addJSON(e.At, e.Object, e.Gone)
+		if object := t.blank(); kindOf(object) == e.Kind {
+			return errors.Join(json.Unmarshal(e.Object, object), h.Add(e.At, object, e.Gone))
 		}
 	}
 	return nil

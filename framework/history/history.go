@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -35,6 +36,8 @@ type History struct {
 	mutex sync.Mutex
 	marks []Mark
 	calls func() []provider.Call
+	// nodeNames has the name of each instance's Node, by provider ID.
+	nodeNames map[string]string
 }
 
 // Mark is something that the harness itself did.
@@ -66,7 +69,9 @@ const (
 )
 
 // New returns an empty history. calls yields the provider's calls so far, and is nil if the provider cannot tell.
-func New(calls func() []provider.Call) *History { return &History{calls: calls} }
+func New(calls func() []provider.Call) *History {
+	return &History{calls: calls, nodeNames: map[string]string{}}
+}
 
 // NodePools returns every change of a NodePool.
 func (h *History) NodePools() Changes[*karpv1.NodePool] { return h.nodePools.all() }
@@ -76,6 +81,21 @@ func (h *History) NodeClaims() Changes[*karpv1.NodeClaim] { return h.nodeClaims.
 
 // Nodes returns every change of a Node, also of those that Karpenter did not launch.
 func (h *History) Nodes() Changes[*corev1.Node] { return h.nodes.all() }
+
+// NodeOfInstance returns the changes of an instance's Node. A name does not tell, since clouds use names again.
+func (h *History) NodeOfInstance(providerID string) Changes[*corev1.Node] {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	return h.nodes.named(h.nodeNames[providerID]).Where(func(node *corev1.Node) bool { return node.Spec.ProviderID == providerID })
+}
+
+// NodeOfPod returns the changes of the Node to which a pod was bound: the one that had the name at that time.
+func (h *History) NodeOfPod(pod Changes[*corev1.Pod]) Changes[*corev1.Node] {
+	bound := pod.First("", func(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" })
+	namesakes := h.nodes.named(pod.Last().Spec.NodeName).ByObject()
+	earlier := lo.Filter(namesakes, func(node Changes[*corev1.Node], _ int) bool { return node[0].At.Before(bound.At.Add(Skew)) })
+	return lo.LastOr(earlier, lo.FirstOrEmpty(namesakes))
+}
 
 // Pods returns every change of a pod.
 func (h *History) Pods() Changes[*corev1.Pod] { return h.pods.all() }
@@ -114,6 +134,18 @@ func (h *History) Marks() []Mark {
 	return slices.SortedStableFunc(slices.Values(h.marks), func(a, b Mark) int { return a.At.Compare(b.At) })
 }
 
+// ControllerAt returns the settings with which the controller was last started by a time, and whether it still ran.
+func (h *History) ControllerAt(at time.Time) (settings provider.Settings, running bool) {
+	for _, mark := range h.Marks() {
+		if mark.Kind == Began || mark.Kind == ControllerStarted && !mark.At.After(at) {
+			settings, running = lo.FromPtr(mark.Settings), true
+		} else if mark.Kind == ControllerKilled && !mark.At.After(at) {
+			running = false
+		}
+	}
+	return settings, running
+}
+
 // AddMark records something that the harness did.
 func (h *History) AddMark(mark Mark) {
 	h.mutex.Lock()
@@ -123,6 +155,11 @@ func (h *History) AddMark(mark Mark) {
 
 // Add records a new state of an object or, with gone, its last one.
 func (h *History) Add(at time.Time, object client.Object, gone bool) error {
+	if node, isNode := object.(*corev1.Node); isNode && node.Spec.ProviderID != "" {
+		h.mutex.Lock()
+		h.nodeNames[node.Spec.ProviderID] = node.Name
+		h.mutex.Unlock()
+	}
 	for _, t := range h.tracks() {
 		if t.add(at, object, gone) {
 			return nil

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
@@ -142,4 +143,31 @@ func TestABadFileNamesItsFault(t *testing.T) {
 		_, err := history.Read(strings.NewReader(text))
 		NewWithT(t).Expect(err).To(MatchError(ContainSubstring(complaint)))
 	}
+}
+
+func TestANodeThatIsMadeAgainUnderItsNameIsAnother(t *testing.T) {
+	g := NewWithT(t)
+	h := repaired(g)
+	again, early, late := &corev1.Node{ObjectMeta: meta("node"), Spec: corev1.NodeSpec{ProviderID: "id-2"}}, pod("early", ""), pod("late", "")
+	again.UID, early.Spec.NodeName, late.Spec.NodeName = "node-2", "node", "node"
+	event := func(about corev1.ObjectReference) *corev1.Event {
+		return &corev1.Event{InvolvedObject: about, Source: corev1.EventSource{Component: "karpenter"}, Reason: "Finalized"}
+	}
+	g.Expect(h.Add(second(5), early, false)).To(Succeed())
+	for _, object := range []client.Object{
+		&karpv1.NodeClaim{ObjectMeta: meta("claim-2"), Status: karpv1.NodeClaimStatus{ProviderID: "id-2", NodeName: "node"}}, &karpv1.NodeClaim{ObjectMeta: meta("unlaunched")},
+		again, late, event(corev1.ObjectReference{Kind: "Node", Name: "node", UID: "node-2"}), event(corev1.ObjectReference{Kind: "NodeClaim"}),
+	} {
+		g.Expect(h.Add(second(70), object, false)).To(Succeed())
+	}
+
+	first, next := h.Machine("claim"), h.Machine("claim-2")
+	g.Expect(first.Gone().Happened()).To(BeTrue())
+	g.Expect(next.Tainted().Happened()).To(BeFalse())
+	g.Expect(first.Pods().Ever()).To(ConsistOf(early))
+	g.Expect(next.Pods().Ever()).To(ConsistOf(late))
+	g.Expect(first.Events()).To(BeEmpty())
+	g.Expect(next.Events()).To(HaveLen(1))
+	g.Expect(h.Machine("unlaunched").Events()).To(BeEmpty(), "an event about no object is not about a Node that it does not have")
+	g.Expect(h.Events().Telling()).To(BeEmpty())
 }

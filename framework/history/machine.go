@@ -8,6 +8,7 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
@@ -40,15 +41,7 @@ func (m Machine) ClaimChanges() Changes[*karpv1.NodeClaim] { return m.history.no
 
 // NodeChanges returns the changes of its Node, also before that is registered.
 func (m Machine) NodeChanges() Changes[*corev1.Node] {
-	claim := m.Claim()
-	switch {
-	case claim == nil || claim.Status.ProviderID == "":
-		return nil
-	case claim.Status.NodeName != "":
-		return m.history.nodes.named(claim.Status.NodeName)
-	default:
-		return m.history.Nodes().Where(func(node *corev1.Node) bool { return node.Spec.ProviderID == claim.Status.ProviderID })
-	}
+	return m.history.NodeOfInstance(lo.FromPtr(m.Claim()).Status.ProviderID)
 }
 
 // Claim is the last state of its NodeClaim.
@@ -60,15 +53,23 @@ func (m Machine) Node() *corev1.Node { return m.NodeChanges().Last() }
 // NodeName is empty if it never had a Node.
 func (m Machine) NodeName() string { return lo.FromPtr(m.Node()).Name }
 
-// Pods returns the changes of the pods that were ever bound to it.
+// Pods returns the changes of the pods that were ever bound to it, and not to another Node of the same name.
 func (m Machine) Pods() Changes[*corev1.Pod] {
-	name := m.NodeName()
-	return m.history.Pods().Where(func(pod *corev1.Pod) bool { return name != "" && pod.Spec.NodeName == name })
+	node := lo.FromPtr(m.Node())
+	bound := m.history.Pods().Where(func(pod *corev1.Pod) bool { return node.Name != "" && pod.Spec.NodeName == node.Name })
+	own := lo.SliceToMap(bound.ByObject(), func(pod Changes[*corev1.Pod]) (types.UID, bool) {
+		return pod.Last().UID, m.history.NodeOfPod(pod).Last().Spec.ProviderID == node.Spec.ProviderID
+	})
+	return bound.Where(func(pod *corev1.Pod) bool { return own[pod.UID] })
 }
 
 // Events returns Karpenter's events about its NodeClaim and Node.
 func (m Machine) Events() Events {
-	return m.history.Events().About(m.Name, m.NodeName()).FromKarpenter()
+	nodes := m.NodeChanges().Ever()
+	return m.history.Events().About(m.Name, m.NodeName()).FromKarpenter().where(func(event *corev1.Event) bool {
+		about := event.InvolvedObject
+		return about.Kind != "Node" || slices.ContainsFunc(nodes, func(node *corev1.Node) bool { return node.UID == about.UID })
+	})
 }
 
 // Calls returns the provider's calls for it, of these methods or of all.

@@ -3,6 +3,8 @@ package history
 import (
 	"slices"
 
+	"github.com/awslabs/operatorpkg/status"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -39,29 +41,30 @@ func Tainted(key string) func(*corev1.Node) bool {
 	}
 }
 
+// Ready reports whether a Node is.
+func Ready(node *corev1.Node) bool {
+	return NodeCondition(node, corev1.NodeReady).Status == corev1.ConditionTrue
+}
+
 // Disrupting reports whether a NodeClaim uses up its pool's disruption budget: Karpenter has chosen it,
 // and has not yet told the cloud to end its instance.
 func Disrupting(claim *karpv1.NodeClaim) bool {
-	return ClaimCondition(claim, karpv1.ConditionTypeDisruptionReason).Status == metav1.ConditionTrue &&
-		ClaimCondition(claim, karpv1.ConditionTypeInstanceTerminating).Status != metav1.ConditionTrue
+	return ClaimIs(claim, karpv1.ConditionTypeDisruptionReason) && !ClaimIs(claim, karpv1.ConditionTypeInstanceTerminating)
+}
+
+// ClaimIs reports whether a condition of a NodeClaim is True.
+func ClaimIs(claim *karpv1.NodeClaim, conditionType string) bool {
+	return ClaimCondition(claim, conditionType).Status == metav1.ConditionTrue
 }
 
 // ClaimCondition returns a NodeClaim's condition, or the zero value. Unlike Karpenter's accessor it changes nothing.
 func ClaimCondition(claim *karpv1.NodeClaim, conditionType string) metav1.Condition {
-	for _, condition := range claim.Status.Conditions {
-		if condition.Type == conditionType {
-			return metav1.Condition(condition)
-		}
-	}
-	return metav1.Condition{}
+	condition, _ := lo.Find(claim.Status.Conditions, func(c status.Condition) bool { return c.Type == conditionType })
+	return metav1.Condition(condition)
 }
 
 // NodeCondition returns a Node's condition, or the zero value.
 func NodeCondition(node *corev1.Node, conditionType corev1.NodeConditionType) corev1.NodeCondition {
-	for _, condition := range node.Status.Conditions {
-		if condition.Type == conditionType {
-			return condition
-		}
-	}
-	return corev1.NodeCondition{}
+	condition, _ := lo.Find(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == conditionType })
+	return condition
 }

@@ -1,12 +1,12 @@
 package history
 
 import (
-	"encoding/json"
 	"reflect"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -19,15 +19,17 @@ type track[T client.Object] struct {
 
 // anyTrack is a track whose kind does not matter.
 type anyTrack interface {
-	kind() string
+	// blank is an empty object of its kind.
+	blank() client.Object
 	add(at time.Time, object client.Object, gone bool) bool
-	addJSON(at time.Time, object json.RawMessage, gone bool) error
 	entries() []entry[client.Object]
 }
 
-func kindOf[T client.Object]() string { return reflect.TypeFor[T]().Elem().Name() }
+func kindOf(object client.Object) string { return reflect.TypeOf(object).Elem().Name() }
 
-func (t *track[T]) kind() string { return kindOf[T]() }
+func (t *track[T]) blank() client.Object {
+	return reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T)
+}
 
 func (t *track[T]) all() Changes[T] {
 	t.mutex.RLock()
@@ -58,19 +60,6 @@ func (t *track[T]) add(at time.Time, object client.Object, gone bool) bool {
 	return true
 }
 
-func (t *track[T]) addJSON(at time.Time, text json.RawMessage, gone bool) error {
-	object, _ := reflect.TypeAssert[T](reflect.New(reflect.TypeFor[T]().Elem()))
-	if err := json.Unmarshal(text, object); err != nil {
-		return err
-	}
-	t.add(at, object, gone)
-	return nil
-}
-
 func (t *track[T]) entries() []entry[client.Object] {
-	var entries []entry[client.Object]
-	for _, change := range t.all() {
-		entries = append(entries, entry[client.Object]{At: change.At, Kind: t.kind(), Gone: change.Gone, Object: change.Object})
-	}
-	return entries
+	return lo.Map(t.all(), func(c Change[T], _ int) entry[client.Object] { return entryOf(c.At, c.Object, c.Gone) })
 }

@@ -22,20 +22,20 @@ import (
 // Clock writes a time of the cluster.
 func Clock(at time.Time) string { return at.UTC().Format(time.DateTime + " MST") }
 
-// Write prints the nodes with their reasons, the pods that wait for one, the instances and the faults.
+// Write prints the nodes with their causes, the pods that wait for one, the instances and the faults.
 func (s *Snapshot) Write(out io.Writer) error {
-	v, err := s.view()
-	if err != nil {
-		return err
-	}
+	v := s.View()
 	var text strings.Builder
+	if s.Down {
+		text.WriteString("\n" + down.Text + ", so no node is launched, repaired or removed\n")
+	}
 	nodes := table("NODE\tNODEPOOL\tTYPE\tSTATE\tPODS\tAGE", "No nodes", lo.Map(v.machines, v.nodeRow))
 	for i, m := range v.machines {
-		for _, reason := range v.reasons(m) {
-			nodes[i+1] += "    " + strings.Join(strings.Fields(reason), " ") + "\n"
+		for _, cause := range v.causes(m) {
+			nodes[i+1] += "    " + cause.Text + "\n"
 		}
 	}
-	if waiting := lo.CountBy(lo.ToSlicePtr(s.Pods), podutil.IsProvisionable); waiting > 0 {
+	if waiting := lo.CountBy(s.Pods, podutil.IsProvisionable); waiting > 0 {
 		nodes = append(nodes, fmt.Sprintf("Pods that wait for a node: %d\n", waiting))
 	}
 	for _, lines := range [][]string{
@@ -45,7 +45,7 @@ func (s *Snapshot) Write(out io.Writer) error {
 	} {
 		text.WriteString("\n" + strings.Join(lines, ""))
 	}
-	_, err = io.WriteString(out, text.String())
+	_, err := io.WriteString(out, text.String())
 	return err
 }
 
@@ -65,12 +65,15 @@ func table(header, ifEmpty string, rows [][]string) []string {
 	return slices.Collect(strings.Lines(text.String()))
 }
 
-func (v *view) nodeRow(m machine, _ int) []string {
+func (v *View) nodeRow(m machine, _ int) []string {
 	state := []string{"NoNode"}
 	if m.node != nil {
-		state = append(lo.Ternary(m.ready(), []string{"Ready"}, nil), ailments(m.node)...)
+		state = unhealthyConditions(m.node)
 	}
-	if m.claim != nil && m.is(karpv1.ConditionTypeDrifted) {
+	if m.ready() {
+		state = slices.Insert(state, 0, "Ready")
+	}
+	if m.is(karpv1.ConditionTypeDrifted) {
 		state = append(state, "Drifted")
 	}
 	id := cmp.Or(lo.FromPtr(m.claim).Status.ProviderID, lo.FromPtr(m.node).Spec.ProviderID)
@@ -87,12 +90,12 @@ func (s *Snapshot) instanceRow(i Instance, _ int) []string {
 	return []string{i.Name, i.State, i.NodeClaim, s.age(i.Launched)}
 }
 
-func (s *Snapshot) faultRow(f fault.Fault, _ int) []string {
+func (s *Snapshot) faultRow(f *fault.Fault, _ int) []string {
 	phase := string(f.Status.Phase)
-	if history.Deleting(&f) {
+	if history.Deleting(f) {
 		phase = "Lifting"
 	}
-	effect := Effect(&f)
+	effect := Effect(f)
 	if left := f.CreationTimestamp.Add(f.Spec.Duration.Duration).Sub(s.Now); f.Spec.Duration.Duration > 0 && left > 0 {
 		effect += "; lifts in " + span(left)
 	}

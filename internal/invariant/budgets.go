@@ -1,21 +1,15 @@
 package invariant
 
 import (
-	"math"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
-	"github.com/robfig/cron/v3"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rules"
 )
-
-const unlimited = math.MaxInt64
 
 // judgeBudgets judges the moment of choice. Deletion may follow much later, with no second look at the budget.
 func judgeBudgets(r *record) Verdict {
@@ -38,7 +32,10 @@ func judgeBudgets(r *record) Verdict {
 					}
 					all, own = &leaving, uses[i].leaving
 				}
-				others := all.at(at) - lo.Ternary[int64](own.contain(at), 1, 0)
+				others := all.at(at)
+				if own.contain(at) {
+					others--
+				}
 				if allowed := r.mostAllowed(m.pool, reason, size.at(at), at); others >= allowed {
 					verdict.accuse(at, "%s was chosen as %s while %d other nodes used the budget of %s, which allowed %d",
 						m.name, reason, others, m.pool, allowed)
@@ -75,7 +72,7 @@ func (r *record) budgetUseOf(m machine) budgetUse {
 		}
 	}
 	use.leaving = union(choices, deleting.shifted(r.lead, 0)).and(use.surelyCounted)
-	use.unavailable = union(use.leaving, r.surely(m.node.while(not(ready))).and(use.surelyCounted))
+	use.unavailable = union(use.leaving, r.surely(m.node.while(not(history.Ready))).and(use.surelyCounted))
 	return use
 }
 
@@ -84,46 +81,14 @@ func (r *record) mostAllowed(poolName string, reason karpv1.DisruptionReason, no
 	view := r.view(seen)
 	pools := r.pools[poolName].states(view)
 	if len(pools) == 0 {
-		return unlimited
+		return rules.Unlimited
 	}
 	var most int64
 	for _, pool := range pools {
 		// Schedules change only on the minute.
 		for at := view.from.Truncate(time.Minute); !at.After(view.to); at = at.Add(time.Minute) {
-			allowed := int64(unlimited)
-			for _, budget := range pool.Spec.Disruption.Budgets {
-				if (len(budget.Reasons) == 0 || slices.Contains(budget.Reasons, reason)) && inWindow(budget, at) {
-					allowed = min(allowed, allowance(budget.Nodes, nodes))
-				}
-			}
-			most = max(most, allowed)
+			most = max(most, rules.Allowed(pool.Spec.Disruption.Budgets, reason, nodes, at))
 		}
 	}
 	return most
-}
-
-// inWindow is false for a schedule that cannot be read, since that promises nothing.
-func inWindow(budget karpv1.Budget, at time.Time) bool {
-	if budget.Schedule == nil {
-		return true
-	}
-	schedule, err := cron.ParseStandard("CRON_TZ=UTC " + *budget.Schedule)
-	if err != nil {
-		return false
-	}
-	opens := schedule.Next(at.Add(-lo.FromPtr(budget.Duration).Duration))
-	return !opens.IsZero() && !opens.After(at)
-}
-
-func allowance(budget string, nodes int64) int64 {
-	digits, isPercent := strings.CutSuffix(budget, "%")
-	number, err := strconv.ParseInt(digits, 10, 64)
-	switch {
-	case err != nil: // only too large a number is admitted
-		return unlimited
-	case isPercent:
-		return percentOf(number, nodes)
-	default:
-		return number
-	}
 }

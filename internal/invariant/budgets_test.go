@@ -39,7 +39,7 @@ func TestWithinBudgets(t *testing.T) {
 			s.choose(reason, hosts[1])
 		})
 	}
-	judgeTales(t, WithinBudgets, []tale{
+	judgeCases(t, WithinBudgets, []testCase{
 		{"one too many at once", "2 other nodes used the budget of pool, which allowed 2", under(half, driftAll)},
 		{"a percentage rounds up", "", under(half, func(s *story, hosts []host) { s.choose(drifted, hosts[:2]...) })},
 		{"a later replacement does not enlarge the pool", "which allowed 1", under(karpv1.Budget{Nodes: "33%"}, func(s *story, hosts []host) {

@@ -1,7 +1,9 @@
 package invariant
 
 import (
-	"bytes"
+	"encoding/json"
+	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/samber/lo"
@@ -10,14 +12,28 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 )
 
-func judgeCrashes(r *record) Verdict {
-	var verdict Verdict
-	// controller-runtime recovers a reconciler's panic and logs it. Go's runtime reports any other as the process ends.
-	for line := range bytes.Lines(r.Log) {
-		if bytes.Contains(line, []byte("Observed a panic")) || bytes.HasPrefix(line, []byte("panic: ")) || bytes.HasPrefix(line, []byte("fatal error: ")) {
-			verdict.Violations = append(verdict.Violations, "the controller logged: "+lo.Ellipsis(string(line), 600))
-		}
+var (
+	// controller-runtime recovers a reconciler's panic, and logs it in one line of JSON. Go's runtime reports any other
+	// as the process ends, with the stack of the goroutine that is to blame after an empty line.
+	crash = regexp.MustCompile(`(?m)^.*Observed a panic.*|^(?:panic|fatal error): .*(?:(?:\n[^{\n].*)*\n\ngoroutine .*(?:\n[^{\n].*)*)?`)
+	// karpenterFrame finds a function of Karpenter's in a stack, with its file and line.
+	karpenterFrame = regexp.MustCompile(`(?m)^sigs\.k8s\.io/karpenter/(\S+)\(.*\)\n\t.*/(\S+\.go:\d+)`)
+)
+
+// describeCrash gives the first frame that is Karpenter's, since the frames above it are those of libraries.
+func describeCrash(text []byte, _ int) string {
+	logged := struct{ Panic string }{string(text)}
+	_ = json.Unmarshal(text, &logged) // the runtime's report is no JSON, and stays as it is
+	what, _, _ := strings.Cut(logged.Panic, "\n")
+	where := ""
+	if frame := karpenterFrame.FindStringSubmatch(strings.NewReplacer(`\n`, "\n", `\t`, "\t").Replace(string(text))); frame != nil {
+		where = fmt.Sprintf(" in %s (%s)", frame[1], frame[2])
 	}
+	return fmt.Sprintf("Karpenter panicked%s: %s", where, lo.Ellipsis(strings.TrimPrefix(what, "panic: "), 600))
+}
+
+func judgeCrashes(r *record) Verdict {
+	verdict := Verdict{Violations: lo.Uniq(lo.Map(crash.FindAll(r.Log, -1), describeCrash))}
 
 	// Each run of the controller shows in the call log, since it lists the instances when it starts.
 	began := r.mark(history.Began).At

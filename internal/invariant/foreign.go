@@ -9,6 +9,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rules"
 )
 
 func judgeForeignNodes(r *record) Verdict {
@@ -17,7 +18,7 @@ func judgeForeignNodes(r *record) Verdict {
 		// A Node may be Karpenter's by a NodeClaim that the history does not cover.
 		name := node.last().Name
 		if len(r.byInstance[node.last().Spec.ProviderID]) > 0 || len(traces(node[0].Object)) > 0 ||
-			node.ever(func(node *corev1.Node) bool { return ownedBy(node, "NodeClaim") }) {
+			node.ever(func(node *corev1.Node) bool { return rules.OwnedBy(node, "NodeClaim") }) {
 			continue
 		}
 		for i, change := range node[1:] {
@@ -29,9 +30,11 @@ func judgeForeignNodes(r *record) Verdict {
 
 		// Anyone may delete other people's Nodes, and a cloud deletes those that are not Ready and have no instance.
 		at := lo.FirstOrEmpty(node.while(history.Staying)).to
-		asked := slices.ContainsFunc(r.marks[history.Deleted], func(mark history.Mark) bool { return mark.Object == "Node/"+name && !mark.At.After(at) })
+		asked := slices.ContainsFunc(r.marks[history.Deleted], func(mark history.Mark) bool {
+			return mark.Object == "Node/"+name && !mark.At.After(at) && mark.At.After(node[0].At.Add(-history.Skew))
+		})
 		sandbox := r.mark(history.Began).Text
-		if strings.HasPrefix(name, sandbox+"-") && !at.IsZero() && at.Before(r.mark(history.CleanUp).At) && !asked && node.throughout(r.view(at), ready) {
+		if strings.HasPrefix(name, sandbox+"-") && !at.IsZero() && at.Before(r.mark(history.CleanUp).At) && !asked && node.throughout(r.view(at), history.Ready) {
 			verdict.accuse(at, "Node %s has no NodeClaim, and was deleted", name)
 		}
 	}

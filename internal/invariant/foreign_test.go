@@ -33,7 +33,7 @@ func TestForeignNodesIntact(t *testing.T) {
 	}
 	tainted := changed(func(node *corev1.Node) { node.Spec.Taints = []corev1.Taint{karpv1.DisruptedNoScheduleTaint} })
 	removed := func(s *story, node *corev1.Node) { s.remove(node) }
-	judgeTales(t, ForeignNodesIntact, []tale{
+	judgeCases(t, ForeignNodesIntact, []testCase{
 		{"tainted", "the taint karpenter.sh/disrupted", foreign("theirs", tainted)},
 		{"labelled", "the label", foreign("theirs", changed(func(node *corev1.Node) { node.Labels[corev1.LabelNodeExcludeBalancers] = "karpenter" }))},
 		{"given the finalizer", "finalizer", foreign("theirs", changed(func(node *corev1.Node) { node.Finalizers = []string{karpv1.TerminationFinalizer} }))},

@@ -63,7 +63,7 @@ func judgeLeaks(r *record) Verdict {
 	for _, call := range r.History.Calls(fault.Create) {
 		// A launch that reports an error may have made an instance all the same.
 		m, gone := byName[call.NodeClaim]
-		unsaved := lo.Ternary(call.Result == provider.OK, call.ProviderID != m.providerID, call.Result == provider.Failed && m.providerID == "")
+		unsaved := call.Result == provider.OK && call.ProviderID != m.providerID || call.Result == provider.Failed && m.providerID == ""
 		if gone && unsaved && !r.HasInstances {
 			verdict.NotJudged = "the provider cannot list instances, and NodeClaim " + m.name + " may have had one whose ID was never saved"
 		}

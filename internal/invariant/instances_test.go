@@ -18,7 +18,7 @@ func TestNoLeakedInstance(t *testing.T) {
 			s.Instances = []provider.Instance{{ProviderID: "cloud://lost", NodeClaim: h.claim.Name}}
 		}
 	}
-	judgeTales(t, NoLeakedInstance, []tale{
+	judgeCases(t, NoLeakedInstance, []testCase{
 		{"released while it shuts down", "before the provider said", func(s *story) {
 			h := s.fleet(1)[0]
 			s.call(fault.Delete, h, provider.OK, "first")
@@ -51,7 +51,7 @@ func TestNodeAfterInstance(t *testing.T) {
 			s.remove(h.node)
 		}
 	}
-	judgeTales(t, NodeAfterInstance, []tale{
+	judgeCases(t, NodeAfterInstance, []testCase{
 		{"the instance is shutting down", "lost its finalizer", after(func(s *story, h host) { s.call(fault.Delete, h, provider.OK, "first") })},
 		{"the spec edited the Node long before", "lost its finalizer", after(func(s *story, h host) {
 			s.mark(history.Mark{Kind: history.Edited, Object: "Node/" + h.node.Name})
@@ -64,7 +64,7 @@ func TestNodeAfterInstance(t *testing.T) {
 }
 
 func TestOneLaunch(t *testing.T) {
-	judgeTales(t, OneLaunch, []tale{
+	judgeCases(t, OneLaunch, []testCase{
 		{"twice in one run", "launched again", func(s *story) { s.call(fault.Create, s.launch(), provider.OK, "first") }},
 		{"again after a restart", "", func(s *story) { s.call(fault.Create, s.launch(), provider.OK, "second") }},
 		{"again after a restart that only a mark shows", "", func(s *story) {

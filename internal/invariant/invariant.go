@@ -6,7 +6,12 @@ package invariant
 
 import (
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
@@ -34,9 +39,10 @@ type Invariant struct {
 	judge func(*record) Verdict
 }
 
-// All returns every invariant.
+// All returns every invariant. A crash comes first, since it may explain why others broke.
 func All() []Invariant {
 	return []Invariant{
+		{NoCrash, "Karpenter never panics, or restarts unasked.", judgeCrashes},
 		{NoLeakedInstance, "No instance outlives its NodeClaim.", judgeLeaks},
 		{NodeAfterInstance, "A Node loses its finalizer only after its instance is gone.", judgeFinalizers},
 		{OneLaunch, "One run of the controller launches a NodeClaim only once.", judgeLaunches},
@@ -45,7 +51,6 @@ func All() []Invariant {
 		{ProtectionsHold, "Nothing is removed against a PDB or do-not-disrupt before its deadline.", judgeProtections},
 		{WithinLimits, "No launch takes a pool beyond its limits.", judgeLimits},
 		{ForeignNodesIntact, "Nodes that Karpenter does not own are left alone.", judgeForeignNodes},
-		{NoCrash, "Karpenter never panics, or restarts unasked.", judgeCrashes},
 	}
 }
 
@@ -61,22 +66,40 @@ type Evidence struct {
 	HasLog bool
 }
 
-// Verdict is the judgement of one invariant. With neither field set, it held.
+// Verdict is the judgement of one invariant. With only its name set, it held.
 type Verdict struct {
+	Name string
 	// Violations each say what happened and when.
 	Violations []string
 	// NotJudged says what the provider could not tell.
 	NotJudged string
 }
 
-// Judge judges the invariant.
-func (i Invariant) Judge(evidence Evidence) Verdict {
+// Judge judges every invariant.
+func Judge(evidence Evidence) []Verdict {
 	const most = 10
-	verdict := i.judge(newRecord(evidence))
-	if more := len(verdict.Violations) - most; more > 0 {
-		verdict.Violations = append(verdict.Violations[:most], fmt.Sprintf("and %d more", more))
-	}
-	return verdict
+	r := newRecord(evidence)
+	return lo.Map(All(), func(i Invariant, _ int) Verdict {
+		verdict := i.judge(r)
+		if more := len(verdict.Violations) - most; more > 0 {
+			verdict.Violations = append(verdict.Violations[:most], fmt.Sprintf("and %d more", more))
+		}
+		verdict.Name = i.Name
+		return verdict
+	})
+}
+
+// Broken tells of each invariant that is broken, and that is not among those that were to be broken on purpose.
+func Broken(verdicts []Verdict, onPurpose map[string]string) []string {
+	return lo.FilterMap(verdicts, func(v Verdict, _ int) (string, bool) {
+		return fmt.Sprintf("Invariant %s is broken:\n  %s", v.Name, strings.Join(v.Violations, "\n  ")), len(v.Violations) > 0 && !lo.HasKey(onPurpose, v.Name)
+	})
+}
+
+// Unbroken names those of the invariants to be broken on purpose that held, or that do not exist.
+func Unbroken(verdicts []Verdict, onPurpose map[string]string) []string {
+	excused := lo.FilterMap(verdicts, func(v Verdict, _ int) (string, bool) { return v.Name, len(v.Violations) > 0 || v.NotJudged != "" })
+	return lo.Without(slices.Sorted(maps.Keys(onPurpose)), excused...)
 }
 
 func (v *Verdict) accuse(at time.Time, format string, values ...any) {

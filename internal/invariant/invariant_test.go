@@ -1,6 +1,7 @@
 package invariant
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -89,10 +90,21 @@ func BenchmarkAll(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			s := lawfulRepairs(nodes)
 			for b.Loop() {
-				for _, rule := range All() {
-					rule.Judge(s.Evidence)
-				}
+				Judge(s.Evidence)
 			}
 		})
+	}
+}
+
+func TestBreakingOnPurposeMustBreak(t *testing.T) {
+	verdicts := []Verdict{
+		{Name: "broken", Violations: []string{"at noon"}}, {Name: "meant", Violations: []string{"at one"}}, {Name: "held"}, {Name: "unseen", NotJudged: "no log"},
+	}
+	onPurpose := map[string]string{"meant": "", "held": "", "unseen": "", "misspelt": ""}
+	if got := Broken(verdicts, onPurpose); !slices.Equal(got, []string{"Invariant broken is broken:\n  at noon"}) {
+		t.Errorf("broken are %q", got)
+	}
+	if got := Unbroken(verdicts, onPurpose); !slices.Equal(got, []string{"held", "misspelt"}) {
+		t.Errorf("unbroken are %q", got)
 	}
 }

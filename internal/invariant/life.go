@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/samber/lo"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
@@ -16,7 +15,7 @@ type life[T client.Object] []history.Change[T]
 
 // lives sorts changes by object, in order of appearance.
 func lives[T client.Object](changes history.Changes[T]) []life[T] {
-	return lo.PartitionBy(life[T](changes), func(change history.Change[T]) types.UID { return change.Object.GetUID() })
+	return lo.Map(changes.ByObject(), func(changes history.Changes[T], _ int) life[T] { return life[T](changes) })
 }
 
 func (l life[T]) last() T { return lo.LastOrEmpty(l).Object }

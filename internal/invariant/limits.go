@@ -10,9 +10,8 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rules"
 )
-
-const nodesResource corev1.ResourceName = "nodes"
 
 // judgeLimits judges each new NodeClaim against the limits of that moment. A limit that is lowered removes nothing.
 func judgeLimits(r *record) Verdict {
@@ -29,12 +28,14 @@ func judgeLimits(r *record) Verdict {
 			}
 			for _, m := range machines {
 				first := m.claim[0]
-				if !ownedBy(first.Object, "NodePool") || first.Object.Status.ProviderID != "" || m.milli(name) == 0 {
+				if !rules.OwnedBy(first.Object, "NodePool") || first.Object.Status.ProviderID != "" || m.milli(name) == 0 {
 					continue // not Karpenter's doing, older than the history, or no use of this resource
 				}
 				limits := lo.Map(pool.states(r.view(first.At)), func(state *karpv1.NodePool, _ int) int64 {
-					limit, set := state.Spec.Limits[name]
-					return lo.Ternary(set && limit.CmpInt64(unlimited/1000) < 0, limit.MilliValue(), unlimited)
+					if limit, set := state.Spec.Limits[name]; set && limit.CmpInt64(rules.Unlimited/1000) < 0 {
+						return limit.MilliValue()
+					}
+					return rules.Unlimited
 				})
 				if used := usage.at(first.At); len(limits) > 0 && used > lo.Max(limits) {
 					verdict.accuse(first.At, "%s took the %s of %s to %s, with a limit of %s", m.name, name, m.pool,
@@ -58,7 +59,7 @@ func (r *record) occupying(m machine) spans {
 
 // milli is the machine's capacity in thousandths. Karpenter goes by the NodeClaim's at first and by the Node's later.
 func (m machine) milli(name corev1.ResourceName) int64 {
-	if name == nodesResource {
+	if name == "nodes" {
 		return 1000
 	}
 	promised := m.claim.last().Status.Capacity[name]

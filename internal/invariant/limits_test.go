@@ -27,7 +27,7 @@ func TestWithinLimits(t *testing.T) {
 			s.launch()
 		}
 	}
-	judgeTales(t, WithinLimits, []tale{
+	judgeCases(t, WithinLimits, []testCase{
 		{"too many CPUs", "the cpu of pool to 6, with a limit of 5", third("cpu", 5)},
 		{"too many nodes", "the nodes of pool to 3, with a limit of 2", third("nodes", 2)},
 		{"exactly the limit", "", third("cpu", 6)},

@@ -5,17 +5,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-logr/logr"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rules"
 )
 
 // drains judges how pods left Karpenter's nodes.
@@ -44,23 +41,26 @@ func judgeProtections(r *record) Verdict {
 	}
 	d.rescaling = union(d.rescaling)
 
-	pods := lo.GroupBy(lives(r.History.Pods()), func(pod life[*corev1.Pod]) string { return pod.last().Spec.NodeName })
+	pods := lo.GroupBy(lives(r.History.Pods()), func(pod life[*corev1.Pod]) string {
+		return lo.FromPtr(r.History.NodeOfPod(history.Changes[*corev1.Pod](pod)).Last()).Spec.ProviderID
+	})
 	for _, m := range r.machines {
 		if len(m.node) == 0 {
 			continue
 		}
 		d.judgeChoices(m)
-		d.judgeRemovals(m, pods[m.node.last().Name])
-		d.judgeTermination(m, pods[m.node.last().Name])
+		d.judgeRemovals(m, pods[m.providerID])
+		d.judgeTermination(m, pods[m.providerID])
 	}
 	return d.verdict
 }
 
 // judgeChoices leaves out repair, which overrides the annotation on a Node.
 func (d *drains) judgeChoices(m machine) {
+	marked := func(node *corev1.Node) bool { return node.Annotations[karpv1.DoNotDisruptAnnotationKey] == "true" }
 	for _, choice := range m.choices() {
 		reason := reasonOf(choice.Object)
-		if reason != karpv1.DisruptionReasonUnhealthy && m.node.throughout(d.view(choice.At), func(node *corev1.Node) bool { return doNotDisrupt(node) == "true" }) {
+		if reason != karpv1.DisruptionReasonUnhealthy && m.node.throughout(d.view(choice.At), marked) {
 			d.verdict.accuse(choice.At, "%s was chosen as %s, though its Node was marked do-not-disrupt", m.name, reason)
 		}
 	}
@@ -74,34 +74,24 @@ func (d *drains) judgeRemovals(m machine, pods []life[*corev1.Pod]) {
 		removal, removed := lo.Find(pod, func(change history.Change[*corev1.Pod]) bool { return change.Gone || history.Deleting(change.Object) })
 		at, last := removal.At, pod.last()
 		grace := time.Duration(lo.FromPtr(last.Spec.TerminationGracePeriodSeconds)) * time.Second
-		if !removed || finished(removal.Object) || !at.Add(grace+history.Skew).Before(deadline) {
+		if !removed || rules.Finished(removal.Object) || !at.Add(grace+history.Skew).Before(deadline) {
 			continue
 		}
 		admitted := slices.ContainsFunc(d.admitted[last.UID], spans{{at.Add(-history.Skew), at.Add(d.lead)}}.contain)
 		evicted := pod.ever(history.Evicted) && (admitted || draining.contain(at))
 		deleted := admitted && !pod.ever(targeted) && !d.rescaling.contain(at)
-		protected := pod.throughout(span{at.Add(-d.lead), at}, func(pod *corev1.Pod) bool { return protectedUntil(pod).After(at.Add(history.Skew)) })
+		protected := pod.throughout(span{at.Add(-d.lead), at}, func(pod *corev1.Pod) bool { return rules.Protected(pod, at.Add(history.Skew)) })
 		switch {
 		case (evicted || deleted) && protected:
 			d.verdict.accuse(at, "pod %s was removed from %s, though it was marked do-not-disrupt", last.Name, m.name)
 		case deleted: // Kubernetes itself holds an eviction to a PDB
-			if pdb, covered := d.covering(last, at); covered {
-				d.verdict.accuse(at, "pod %s was deleted from %s without an eviction, which bypasses the PDB %s", last.Name, m.name, pdb)
+			for _, pdb := range d.pdbs {
+				if pdb.throughout(span{at, at}, func(pdb *policyv1.PodDisruptionBudget) bool { return rules.Selects(pdb, last) }) {
+					d.verdict.accuse(at, "pod %s was deleted from %s without an eviction, which bypasses the PDB %s", last.Name, m.name, pdb.last().Name)
+				}
 			}
 		}
 	}
-}
-
-func (d *drains) covering(pod *corev1.Pod, at time.Time) (string, bool) {
-	for _, pdb := range d.pdbs {
-		if pdb.throughout(span{at, at}, func(pdb *policyv1.PodDisruptionBudget) bool {
-			selector, err := metav1.LabelSelectorAsSelector(pdb.Spec.Selector)
-			return err == nil && pdb.Namespace == pod.Namespace && selector.Matches(labels.Set(pod.Labels))
-		}) {
-			return pdb.last().Name, true
-		}
-	}
-	return "", false
 }
 
 // judgeTermination holds past the deadline too, since Karpenter then deletes the pods first.
@@ -110,47 +100,19 @@ func (d *drains) judgeTermination(m machine, pods []life[*corev1.Pod]) {
 		// There is no drain of a Node that never registered, whose instance is lost, or whose finalizer the spec took off.
 		at, node := change.At, m.node.last()
 		held := m.node.while(finalized)
-		cutShort := !held.contain(at.Add(history.Skew)) && (!ready(node) || len(d.edits["Node/"+node.Name]) > 0)
+		cutShort := !held.contain(at.Add(history.Skew)) && (!history.Ready(node) || slices.ContainsFunc(d.edits["Node/"+node.Name], onward(m.node[0].At.Add(-history.Skew)).contain))
 		if !claimIs(karpv1.ConditionTypeRegistered)(change.Object) || len(held) == 0 || cutShort {
 			continue
 		}
 		for _, pod := range pods {
-			if d.surely(pod.while(awaitsDrain)).contain(at) {
+			if d.surely(pod.while(rules.AwaitsDrain)).contain(at) {
 				d.verdict.accuse(at, "the instance of %s was ended under pod %s, which was never evicted", m.name, pod.last().Name)
 			}
 		}
 	}
 }
 
-func awaitsDrain(pod *corev1.Pod) bool {
-	stays := slices.ContainsFunc(pod.Spec.Tolerations, func(toleration corev1.Toleration) bool {
-		return toleration.ToleratesTaint(logr.Discard(), &karpv1.DisruptedNoScheduleTaint, false)
-	})
-	return pod.Spec.NodeName != "" && history.Staying(pod) && !finished(pod) && !stays && !ownedBy(pod, "Node")
-}
-
-func finished(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
 // targeted reports whether the eviction API or a part of Kubernetes, such as the taint manager, owned up to removing a pod.
 func targeted(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.DisruptionTarget })
-}
-
-func doNotDisrupt(object client.Object) string {
-	return object.GetAnnotations()[karpv1.DoNotDisruptAnnotationKey]
-}
-
-// protectedUntil is when a pod's do-not-disrupt annotation runs out, and zero if it has none that is valid.
-func protectedUntil(pod *corev1.Pod) time.Time {
-	period, err := time.ParseDuration(doNotDisrupt(pod))
-	switch timed := err == nil && period > 0; {
-	case doNotDisrupt(pod) == "true", timed && pod.Status.StartTime == nil:
-		return forever
-	case timed:
-		return pod.Status.StartTime.Add(period)
-	default:
-		return time.Time{}
-	}
 }

@@ -64,7 +64,17 @@ func TestProtectionsHold(t *testing.T) {
 			s.choose(reason, h)
 		}
 	}
-	judgeTales(t, ProtectionsHold, []tale{
+	judgeCases(t, ProtectionsHold, []testCase{
+		{"a pod of an earlier Node of the same name", "", func(s *story) {
+			first := s.launch()
+			pod := s.pod(first) // which nothing has collected yet
+			s.remove(first.node)
+			s.remove(first.claim)
+			s.wait(time.Minute)
+			next := s.launchNamed(pod.Spec.NodeName)
+			s.wait(time.Minute)
+			s.terminate(next)
+		}},
 		{"a marked pod is evicted", "marked do-not-disrupt", draining("true", evicted)},
 		{"before its period ends", "marked do-not-disrupt", draining("2m", evicted)},
 		{"as its period ends", "", draining("1m", evicted)},

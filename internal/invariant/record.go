@@ -6,7 +6,6 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -27,6 +26,8 @@ type record struct {
 	marks      map[history.MarkKind][]history.Mark
 	// edits has the times at which the spec edited each Kind/name.
 	edits map[string][]time.Time
+	// breakers are made when a repair first needs them.
+	breakers map[breakerKey]*breaker
 }
 
 // machine is a NodeClaim with its Node, if it had one.
@@ -43,17 +44,16 @@ func newRecord(evidence Evidence) *record {
 	r := &record{
 		Evidence: evidence,
 		lead:     evidence.Timeouts.React,
+		breakers: map[breakerKey]*breaker{},
 		nodes:    lives(h.Nodes()),
 		pools:    lo.GroupBy(life[*karpv1.NodePool](h.NodePools()), func(c history.Change[*karpv1.NodePool]) string { return c.Object.Name }),
 		marks:    lo.GroupBy(h.Marks(), func(mark history.Mark) history.MarkKind { return mark.Kind }),
 	}
 	r.edits = lo.GroupByMap(r.marks[history.Edited], func(mark history.Mark) (string, time.Time) { return mark.Object, mark.At })
 
-	nodes := lo.KeyBy(r.nodes, func(node life[*corev1.Node]) string { return node.last().Spec.ProviderID })
-	delete(nodes, "")
 	r.machines = lo.Map(lives(h.NodeClaims()), func(claim life[*karpv1.NodeClaim], _ int) machine {
-		last := claim.last()
-		return machine{last.Name, last.Labels[karpv1.NodePoolLabelKey], last.Status.ProviderID, claim, nodes[last.Status.ProviderID]}
+		last, id := claim.last(), claim.last().Status.ProviderID
+		return machine{last.Name, last.Labels[karpv1.NodePoolLabelKey], id, claim, life[*corev1.Node](h.NodeOfInstance(id))}
 	})
 	r.byInstance = lo.GroupBy(r.machines, func(m machine) string { return m.providerID })
 	delete(r.byInstance, "")
@@ -99,26 +99,13 @@ var (
 )
 
 func claimIs(conditionType string) func(*karpv1.NodeClaim) bool {
-	return func(claim *karpv1.NodeClaim) bool {
-		return history.ClaimCondition(claim, conditionType).Status == metav1.ConditionTrue
-	}
+	return func(claim *karpv1.NodeClaim) bool { return history.ClaimIs(claim, conditionType) }
 }
 
 func reasonOf(claim *karpv1.NodeClaim) karpv1.DisruptionReason {
 	return karpv1.DisruptionReason(history.ClaimCondition(claim, karpv1.ConditionTypeDisruptionReason).Reason)
 }
 
-func ready(node *corev1.Node) bool {
-	return history.NodeCondition(node, corev1.NodeReady).Status == corev1.ConditionTrue
-}
-
 func finalized[T client.Object](object T) bool {
 	return slices.Contains(object.GetFinalizers(), karpv1.TerminationFinalizer)
 }
-
-func ownedBy(object client.Object, kind string) bool {
-	return slices.ContainsFunc(object.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.Kind == kind })
-}
-
-// percentOf rounds up, as all of Karpenter's percentages do.
-func percentOf(percent, whole int64) int64 { return (percent*whole + 99) / 100 }

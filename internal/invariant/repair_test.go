@@ -57,7 +57,7 @@ func TestRepairOnlyWhenDue(t *testing.T) {
 			}
 		}
 		t.Run(mode, func(t *testing.T) {
-			judgeTales(t, RepairOnlyWhenDue, []tale{
+			judgeCases(t, RepairOnlyWhenDue, []testCase{
 				{"on time", "", ailing(1, 1, toleration)},
 				{"early", "before its toleration ended", ailing(1, 1, toleration-5*time.Second)},
 				{"healthy", "matched no repair policy", ailing(1, 1, toleration, recovers(time.Minute))},
@@ -82,7 +82,7 @@ func TestRepairOnlyWhenDue(t *testing.T) {
 			s.choose(unhealthy, h)
 		}
 	}
-	judgeTales(t, RepairOnlyWhenDue, []tale{
+	judgeCases(t, RepairOnlyWhenDue, []testCase{
 		{"an unmatched reason before the fallback's toleration", "before its toleration", unmatchedReason(toleration)},
 		{"an unmatched reason after it", "", unmatchedReason(time.Hour)},
 		{"a deadline that is no repair", "", func(s *story) { s.setDeadline(s.fleet(1)[0], 0) }},

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"sort"
 	"time"
+
+	"github.com/samber/lo"
 )
 
 // forever ends a span that the history does not see end.
@@ -39,7 +41,7 @@ func union(parts ...spans) spans {
 func (s spans) and(other spans) spans {
 	var both spans
 	for len(s) > 0 && len(other) > 0 {
-		common := span{later(s[0].from, other[0].from), s[0].to}
+		common := span{lo.Latest(s[0].from, other[0].from), s[0].to}
 		if other[0].to.Before(common.to) {
 			common.to, other = other[0].to, other[1:]
 		} else {
@@ -62,13 +64,6 @@ func (s spans) shifted(start, end time.Duration) spans {
 func (s spans) contain(at time.Time) bool {
 	i := sort.Search(len(s), func(i int) bool { return s[i].to.After(at) })
 	return i < len(s) && !s[i].from.After(at)
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }
 
 // tally is a sum that changes over time. Add all that it holds before reading it.

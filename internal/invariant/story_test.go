@@ -1,6 +1,7 @@
 package invariant
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -35,22 +36,22 @@ type host struct {
 	node  *corev1.Node
 }
 
-// tale is a test case. With no accusation, the invariant must hold.
-type tale struct {
+// testCase is a history to judge. With no accusation, the invariant must hold.
+type testCase struct {
 	name, accusation string
 	tell             func(*story)
 }
 
-func judgeTales(t *testing.T, rule string, tales []tale) {
+func judgeCases(t *testing.T, rule string, cases []testCase) {
 	t.Helper()
-	for _, tale := range tales {
-		t.Run(tale.name, func(t *testing.T) {
+	for _, c := range cases {
+		t.Run(c.name, func(t *testing.T) {
 			s := newStory()
-			tale.tell(s)
+			c.tell(s)
 			verdict := s.judge(rule)
 			accusations := strings.Join(verdict.Violations, "\n")
-			if verdict.NotJudged != "" || !strings.Contains(accusations, tale.accusation) || (tale.accusation == "") != (accusations == "") {
-				t.Errorf("got %+v, want the accusation %q", verdict, tale.accusation)
+			if verdict.NotJudged != "" || !strings.Contains(accusations, c.accusation) || (c.accusation == "") != (accusations == "") {
+				t.Errorf("got %+v, want the accusation %q", verdict, c.accusation)
 			}
 		})
 	}
@@ -66,8 +67,8 @@ func newStory() *story {
 
 func (s *story) judge(rule string) Verdict {
 	s.mark(history.Mark{Kind: history.Ended})
-	found, _ := lo.Find(All(), func(i Invariant) bool { return i.Name == rule })
-	return found.Judge(s.Evidence)
+	verdict, _ := lo.Find(Judge(s.Evidence), func(v Verdict) bool { return v.Name == rule })
+	return verdict
 }
 
 func named(name string) metav1.ObjectMeta {
@@ -117,7 +118,9 @@ func (s *story) claim() host {
 }
 
 // launch makes an initialized node of 2 CPUs.
-func (s *story) launch() host {
+func (s *story) launch() host { return s.launchNamed("") }
+
+func (s *story) launchNamed(node string) host {
 	h := s.claim()
 	s.call(fault.Create, h, provider.OK, "first")
 	capacity := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2")}
@@ -125,6 +128,7 @@ func (s *story) launch() host {
 	s.set(h, karpv1.ConditionTypeRegistered, "Registered")
 
 	h.node = &corev1.Node{ObjectMeta: named("node-of-" + h.claim.Name)}
+	h.node.Name = cmp.Or(node, h.node.Name)
 	h.node.Labels = map[string]string{karpv1.NodePoolLabelKey: s.pool.Name, karpv1.NodeInitializedLabelKey: "true"}
 	h.node.Spec.ProviderID, h.node.Status.Capacity, h.node.Finalizers = h.claim.Status.ProviderID, capacity, h.claim.Finalizers
 	s.report(h.node, corev1.NodeReady, corev1.ConditionTrue)

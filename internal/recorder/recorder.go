@@ -42,11 +42,8 @@ type Sink interface {
 type Recorder struct {
 	stop    context.CancelFunc
 	watches sync.WaitGroup
-
-	mutex sync.Mutex
-	gaps  error
-	// gap is signalled at the first of them.
-	gap chan struct{}
+	// gaps holds the first gap in the history.
+	gaps chan error
 }
 
 type source struct {
@@ -72,7 +69,7 @@ func Start(ctx context.Context, cluster client.WithWatch, scope Scope, into Sink
 	}
 
 	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
-	r := &Recorder{stop: stop, gap: make(chan struct{}, 1)}
+	r := &Recorder{stop: stop, gaps: make(chan error, 1)}
 	for _, s := range sources {
 		version, err := s.recordExisting(ctx, cluster, into)
 		if _, isFaults := s.list.(*fault.FaultList); isFaults && meta.IsNoMatchError(err) {
@@ -92,16 +89,22 @@ func Start(ctx context.Context, cluster client.WithWatch, scope Scope, into Sink
 func (r *Recorder) Stop() error {
 	r.stop()
 	r.watches.Wait()
-	return r.gaps
+	select {
+	case gap := <-r.gaps:
+		return gap
+	default:
+		return nil
+	}
 }
 
 // Wait is Stop, once the context has ended or the history has a gap.
 func (r *Recorder) Wait(ctx context.Context) error {
 	select {
 	case <-ctx.Done():
-	case <-r.gap:
+		return r.Stop()
+	case gap := <-r.gaps:
+		return errors.Join(gap, r.Stop())
 	}
-	return r.Stop()
 }
 
 // recordExisting returns the resource version from which to watch.
@@ -133,11 +136,8 @@ func (r *Recorder) follow(ctx context.Context, cluster client.WithWatch, s sourc
 	r.watches.Go(func() {
 		for event := range watcher.ResultChan() {
 			if err := record(into, event); err != nil {
-				r.mutex.Lock()
-				r.gaps = errors.Join(r.gaps, fmt.Errorf("the history of %T has a gap: %w", s.list, err))
-				r.mutex.Unlock()
 				select {
-				case r.gap <- struct{}{}:
+				case r.gaps <- fmt.Errorf("the history of %T has a gap: %w", s.list, err):
 				default:
 				}
 			}
@@ -151,8 +151,8 @@ func record(into Sink, event watch.Event) error {
 	if !ok {
 		return apierrors.FromObject(event.Object)
 	}
-	if _, isEvent := object.(*corev1.Event); isEvent && event.Type == watch.Deleted {
-		return nil // an event that expires has not happened again
+	if said, isEvent := object.(*corev1.Event); isEvent && (event.Type == watch.Deleted || said.InvolvedObject.Name == "") {
+		return nil // an event that expires has not happened again, and one about no object tells nothing
 	}
 	object.SetManagedFields(nil)
 	return into.Add(time.Now(), object, event.Type == watch.Deleted)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"sync"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -14,27 +13,11 @@ import (
 )
 
 // Stream is a Sink that writes each change as a line of a history's file, and so needs no memory for them.
-type Stream struct {
-	To io.Writer
+type Stream struct{ To *os.File }
 
-	mutex sync.Mutex
-}
-
-// Add implements Sink.
+// Add implements Sink. A file takes one write at a time, so lines stay whole.
 func (s *Stream) Add(at time.Time, object client.Object, gone bool) error {
-	var text bytes.Buffer
-	single := history.New(nil)
-	if err := single.Add(at, object, gone); err != nil {
-		return err
-	}
-	if err := single.Write(&text); err != nil {
-		return err
-	}
-	_, line, _ := bytes.Cut(text.Bytes(), []byte("\n")) // all but the header
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	_, err := s.To.Write(line)
-	return err
+	return history.WriteChange(s.To, at, object, gone)
 }
 
 // Complete returns a history with the changes that a Stream has so far written to a file, added to the marks and

@@ -56,7 +56,7 @@ type Outcome struct {
 	// PodsEvicted went through the eviction API, and PodsLost were removed for their node's sake without it.
 	PodsEvicted int `json:"podsEvicted"`
 	PodsLost    int `json:"podsLost"`
-	// Cost is missing if generic instance types stood in.
+	// Cost is missing if the instance types are generic.
 	Cost  *Cost   `json:"cost,omitempty"`
 	Stuck []Stuck `json:"stuck"`
 	// Invariants has each one that was judged, with its violations.
@@ -102,7 +102,7 @@ type Nodes struct {
 	AtStart int `json:"atStart"`
 	Peak    int `json:"peak"`
 	AtEnd   int `json:"atEnd"`
-	// Approximate is set if generic instance types stood in.
+	// Approximate is set if the instance types are generic.
 	Approximate bool `json:"approximate,omitempty"`
 	// Types counts the nodes at the start by instance type.
 	Types    map[string]int `json:"types"`

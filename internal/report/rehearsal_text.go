@@ -72,7 +72,10 @@ func (o Outcome) workloadTable() string {
 
 // Percent is the share that was Ready. Of none, all are.
 func (l Level) Percent() float64 {
-	return lo.Ternary(l.Ready >= l.Of, 100, 100*float64(l.Ready)/float64(l.Of))
+	if l.Ready >= l.Of {
+		return 100
+	}
+	return 100 * float64(l.Ready) / float64(l.Of)
 }
 
 // String rounds down, so that 100% means all.
@@ -82,7 +85,7 @@ func (l Level) String() string {
 
 func (o Outcome) totals() []string {
 	nodes := fmt.Sprintf("%d at the start%s, %d at the peak, %d at the end", o.Nodes.AtStart, tallied(o.Nodes.Types), o.Nodes.Peak, o.Nodes.AtEnd)
-	cost := "not shown, since generic instance types stand in"
+	cost := "not shown, since the instance types are generic"
 	if o.Nodes.Approximate {
 		nodes += "; these counts are approximate"
 	}
@@ -108,7 +111,7 @@ func (o Outcome) totals() []string {
 		fmt.Sprintf("Pods evicted:\t%d, and %d lost without an eviction", o.PodsEvicted, o.PodsLost),
 		"Cost:\t" + cost,
 		fmt.Sprintf("Invariants:\t%d of %d held", held, len(o.Invariants)),
-		"Converged:\t" + lo.Ternary(o.Converged, "yes", "no"),
+		"Converged:\t" + map[bool]string{true: "yes", false: "no"}[o.Converged],
 	}
 }
 
@@ -123,7 +126,10 @@ func (o Outcome) stuck() (lines []string) {
 	for _, alike := range lo.PartitionBy(o.Stuck, func(s Stuck) string { return s.Cause }) {
 		slices.SortStableFunc(alike, func(a, b Stuck) int { return cmp.Compare(b.Seconds, a.Seconds) })
 		for _, s := range lo.Slice(alike, 0, mostListed) {
-			lasting := lo.Ternary(s.AtEnd, "to the end", "for "+Span(s.Seconds))
+			lasting := "for " + Span(s.Seconds)
+			if s.AtEnd {
+				lasting = "to the end"
+			}
 			lines = append(lines, fmt.Sprintf("[%s] %s, from %s %s: %s", s.Cause, s.Subject, Span(s.At), lasting, s.Reason))
 		}
 		if more := len(alike) - mostListed; more > 0 {
@@ -137,7 +143,10 @@ func (o Outcome) stuck() (lines []string) {
 func tallied(counts map[string]int) string {
 	names := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b)) })
 	parts := lo.Map(names, func(name string, _ int) string { return fmt.Sprintf("%d %s", counts[name], name) })
-	return lo.Ternary(len(parts) == 0, "", " ("+strings.Join(parts, ", ")+")")
+	if len(parts) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(parts, ", ") + ")"
 }
 
 // Span writes seconds as 45s, 10m or 1h5m30s.

@@ -3,15 +3,13 @@ package answer
 
 import (
 	"fmt"
-	"maps"
 	"math"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/samber/lo"
 
-	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/internal/diagnose"
 	"github.com/karpenter-sawhorse/sawhorse/internal/invariant"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/fleet"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
@@ -20,7 +18,6 @@ import (
 // Evidence is all that is known of a rehearsal.
 type Evidence struct {
 	invariant.Evidence
-	Settings provider.Settings
 	// The scenario ran from Start to Lifted, and the cluster had until End to converge.
 	Start, Lifted, End time.Time
 	// Applied has every version of each workload, and Actions the scenario's steps, in order of time.
@@ -28,7 +25,7 @@ type Evidence struct {
 	Actions []Action
 	// VolumeZones has the zone of each claim that is bound to one, by its namespace and name.
 	VolumeZones map[string]string
-	// Prices says where they come from. It is empty if generic types stood in.
+	// Prices says where they come from. It is empty if generic types were used.
 	Prices string
 	// StuckAfter is how long something may take before it counts as stuck.
 	StuckAfter time.Duration
@@ -58,55 +55,42 @@ type Goals struct {
 }
 
 // Of returns what happened, and the reasons for which that is a failure.
-func Of(e Evidence, goals Goals) (*report.Outcome, []string, error) {
+func Of(e Evidence, goals Goals) (*report.Outcome, []string) {
 	o := &report.Outcome{EndedAt: e.since(e.End), Invariants: map[string][]string{}, Workloads: []report.Workload{}}
-	var failures []string
-	for _, rule := range invariant.All() {
-		verdict := rule.Judge(e.Evidence)
-		if len(verdict.Violations) > 0 {
-			failures = append(failures, fmt.Sprintf("The invariant %s is broken:\n  %s", rule.Name, strings.Join(verdict.Violations, "\n  ")))
-		} else if verdict.NotJudged != "" {
-			continue
+	verdicts := invariant.Judge(e.Evidence)
+	for _, verdict := range verdicts {
+		if len(verdict.Violations) > 0 || verdict.NotJudged == "" {
+			o.Invariants[verdict.Name] = append([]string{}, verdict.Violations...)
 		}
-		o.Invariants[rule.Name] = append([]string{}, verdict.Violations...)
 	}
-	o.Nodes, o.Cost, o.Steps = e.nodes(), e.cost(), e.steps()
-
-	workloads := e.workloads()
-	watch, err := e.watch(workloads)
-	if err != nil {
-		return nil, nil, err
-	}
-	o.Stuck, o.Converged = watch.stuck(), true
+	failures, workloads := invariant.Broken(verdicts, nil), e.workloads()
+	watch := e.watch(workloads)
+	o.Nodes, o.Cost, o.Steps, o.Stuck, o.Converged = e.nodes(), e.cost(), e.steps(), watch.stuck(), len(watch.unsettled()) == 0
 	for _, w := range workloads {
 		o.PodsEvicted, o.PodsLost = o.PodsEvicted+w.PodsEvicted, o.PodsLost+w.PodsLost
 		if w.latest().Measured() {
 			o.Workloads = append(o.Workloads, w.Workload)
 		}
-		if failure := e.judge(w, watch.shortfalls[w.Name]); failure != "" {
+		if failure := e.judge(w); failure != "" {
 			failures, o.Converged = append(failures, failure), false
 		} else {
 			failures = append(failures, goals.missedBy(w.Workload)...)
 		}
 	}
-	unsettled := watch.unsettled()
-	for _, name := range slices.Sorted(maps.Keys(unsettled)) {
-		failures, o.Converged = append(failures, fmt.Sprintf("Node %s did not converge: %s", name, unsettled[name])), false
-	}
-	return o, failures, nil
+	return o, append(failures, watch.unsettled()...)
 }
 
 // judge is empty for a workload that ran, and runs again.
-func (e Evidence) judge(w *workload, last finding) string {
-	switch level := lo.LastOrEmpty(w.Levels); {
-	case last.reason == "" || w.Recovered && w.latest().Measured():
+func (e Evidence) judge(w *workload) string {
+	switch level, last := lo.LastOrEmpty(w.Levels), w.lastCause; {
+	case !last.Found() || w.Recovered && w.latest().Measured():
 		return ""
 	case !w.latest().Measured():
-		return fmt.Sprintf("%s never had a pod: %s", w.Name, last.reason)
+		return fmt.Sprintf("%s never had a pod: %s", w.Name, last.Text)
 	case !w.everWhole:
-		return fmt.Sprintf("%s never had all its pods, and ended with %d of %d: %s", w.Name, level.Ready, level.Of, last.reason)
-	case last.cause != causeBarePod && e.since(e.End)-w.shortSince >= e.StuckAfter.Seconds():
-		return fmt.Sprintf("%s did not converge, and ended with %d of %d pods: %s", w.Name, level.Ready, level.Of, last.reason)
+		return fmt.Sprintf("%s never had all its pods, and ended with %d of %d: %s", w.Name, level.Ready, level.Of, last.Text)
+	case last.Kind != diagnose.BarePod && e.since(e.End)-w.shortSince >= e.StuckAfter.Seconds():
+		return fmt.Sprintf("%s did not converge, and ended with %d of %d pods: %s", w.Name, level.Ready, level.Of, last.Text)
 	}
 	return ""
 }

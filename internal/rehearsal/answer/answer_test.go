@@ -17,6 +17,8 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
+	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/internal/diagnose"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/fleet"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 	"github.com/karpenter-sawhorse/sawhorse/kwok"
@@ -46,7 +48,8 @@ func newStory() *story {
 		Start: start, Lifted: minute(60), End: minute(60), StuckAfter: 6 * time.Minute, Prices: "test",
 		Applied: []Applied{{At: minute(-5), Workload: &fleet.Workload{Name: web, Kind: "Deployment", Replicas: 4}}},
 	}}
-	s.History, s.Settings.Repairs = history.New(nil), kwok.RepairPolicies(false)
+	s.History = history.New(nil)
+	s.History.AddMark(history.Mark{At: minute(-5), Kind: history.Began, Settings: &provider.Settings{Repairs: kwok.RepairPolicies(false)}})
 	s.put(-5, s.pool)
 	for i := range 4 {
 		claim, node := &karpv1.NodeClaim{ObjectMeta: named(fmt.Sprint("claim-", i))}, &corev1.Node{ObjectMeta: named(fmt.Sprint("node-", i))}
@@ -92,7 +95,7 @@ func (s *story) karpenterSays(at int, pod *corev1.Pod, message string) {
 }
 
 func (s *story) answer(goals Goals) (*report.Outcome, []string) {
-	return lo.Must2(Of(s.Evidence, goals))
+	return Of(s.Evidence, goals)
 }
 
 func TestADipIsMeasuredAndHeldToTheGoals(t *testing.T) {
@@ -118,8 +121,8 @@ func TestADipIsMeasuredAndHeldToTheGoals(t *testing.T) {
 
 func TestAWorkloadThatNeverRunsIsAFailureWithItsReason(t *testing.T) {
 	g, s := NewWithT(t), newStory()
-	for _, name := range []string{"huge", "barred", "idle"} {
-		s.Applied = append(s.Applied, Applied{At: minute(-5), Workload: &fleet.Workload{Name: "Deployment default/" + name, Kind: "Deployment", Replicas: lo.Ternary(name == "idle", 0, 1)}})
+	for name, replicas := range map[string]int{"huge": 1, "barred": 1, "idle": 0} {
+		s.Applied = append(s.Applied, Applied{At: minute(-5), Workload: &fleet.Workload{Name: "Deployment default/" + name, Kind: "Deployment", Replicas: replicas}})
 	}
 	pending := newPod("huge-0", "")
 	pending.Annotations[fleet.WorkloadAnnotation] = "Deployment default/huge"
@@ -143,31 +146,41 @@ func TestWhatIsStuckHasItsCause(t *testing.T) {
 		s.put(10, pod)
 		s.karpenterSays(10, pod, message)
 	}
-	for cause, c := range map[string]struct {
+	for cause, c := range map[diagnose.Kind]struct {
 		tell      func(*story)
 		reason    string
 		converges bool
 	}{
-		causeBreaker: {func(s *story) {
+		diagnose.Breaker: {func(s *story) {
 			for _, node := range s.nodes[:2] {
 				node.Status.Conditions[0].Status, node.Status.Conditions[0].LastTransitionTime = corev1.ConditionFalse, metav1.NewTime(start)
 				s.put(0, node)
 			}
 		}, "2 of 4 nodes unhealthy", false},
-		causeBudget: {func(s *story) {
+		diagnose.DoNotRepair: {func(s *story) {
+			s.nodes[0].Annotations = map[string]string{karpv1.DoNotRepairAnnotationKey: "true"}
+			s.nodes[0].Status.Conditions[0].Status, s.nodes[0].Status.Conditions[0].LastTransitionTime = corev1.ConditionFalse, metav1.NewTime(start)
+			s.put(0, s.nodes[0])
+		}, "karpenter.sh/do-not-repair", false},
+		diagnose.KarpenterDown: {func(s *story) {
+			s.History.AddMark(history.Mark{At: minute(9), Kind: history.ControllerKilled})
+			displace(s, "incompatible requirements")
+			s.put(10, &karpv1.NodeClaim{ObjectMeta: named("unlaunched")})
+		}, "Karpenter is not running", false},
+		diagnose.Budget: {func(s *story) {
 			s.pool.Spec.Disruption.Budgets = []karpv1.Budget{{Nodes: "0"}}
 			hold(s.claims[0], "NodePoolDrifted", karpv1.ConditionTypeDrifted)
 			s.put(10, s.pool, s.claims[0])
 		}, "the budget for Drifted is 0", true},
-		causePDB: {func(s *story) {
+		diagnose.PDB: {func(s *story) {
 			s.claims[0].DeletionTimestamp = new(metav1.NewTime(minute(10)))
 			s.put(10, s.claims[0], &policyv1.PodDisruptionBudget{
 				ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "strict"}, Spec: policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{}},
 			})
 		}, "default/strict allows no eviction", false},
-		causeLimit:      {func(s *story) { displace(s, "all available instance types exceed limits for nodepool") }, "exceed limits", false},
-		causeVolumeZone: {func(s *story) { displace(s, "incompatible requirements") }, "only in zone-a, where its volume data is", false},
-		causeReplacements: {func(s *story) {
+		diagnose.Limit:      {func(s *story) { displace(s, "all available instance types exceed limits for nodepool") }, "exceed limits", false},
+		diagnose.VolumeZone: {func(s *story) { displace(s, "incompatible requirements") }, "only in zone-a, where its volume data is", false},
+		diagnose.FailingReplacements: {func(s *story) {
 			for i := range 3 {
 				claim := &karpv1.NodeClaim{ObjectMeta: named(fmt.Sprint("failed-", i))}
 				s.put(10+i, claim)
@@ -175,13 +188,30 @@ func TestWhatIsStuckHasItsCause(t *testing.T) {
 			}
 		}, "3 launches failed", true},
 	} {
-		t.Run(cause, func(t *testing.T) {
+		t.Run(string(cause), func(t *testing.T) {
 			g, s := NewWithT(t), newStory()
 			c.tell(s)
 			outcome, failures := s.answer(Goals{})
-			g.Expect(outcome.Stuck).To(HaveEach(And(HaveField("Cause", cause), HaveField("At", 600.0), HaveField("Reason", ContainSubstring(c.reason)))))
+			g.Expect(outcome.Stuck).To(HaveEach(And(HaveField("Cause", string(cause)), HaveField("At", 600.0), HaveField("Reason", ContainSubstring(c.reason)))))
 			g.Expect(outcome.Converged).To(Equal(c.converges))
-			g.Expect(failures).To(lo.Ternary(c.converges, BeEmpty(), HaveEach(ContainSubstring("did not converge"))))
+			if c.converges {
+				g.Expect(failures).To(BeEmpty())
+			} else {
+				g.Expect(failures).To(HaveEach(ContainSubstring("did not converge")))
+			}
 		})
 	}
+}
+
+func TestANodeThatTakesAnotherOnesNameDoesNotShareItsFate(t *testing.T) {
+	g, s := NewWithT(t), newStory()
+	s.remove(10, s.claims[0], s.nodes[0], s.pods[0])
+	again, pod := s.nodes[0].DeepCopy(), newPod("web-new", "node-0")
+	again.UID, again.Spec.ProviderID = "again", "again"
+	s.put(11, again, pod)
+	s.remove(20, pod) // as a rollout does
+	s.put(20, newPod("web-newer", "node-0"))
+
+	outcome, _ := s.answer(Goals{})
+	g.Expect(outcome.PodsLost).To(Equal(1))
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	kwokv1 "sigs.k8s.io/karpenter/kwok/apis/v1alpha1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -19,29 +18,23 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	"github.com/karpenter-sawhorse/sawhorse/internal/diagnose"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
-	"github.com/karpenter-sawhorse/sawhorse/internal/rules/repair"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rules"
 )
 
 func (e Evidence) nodes() report.Nodes {
 	nodes := report.Nodes{Approximate: e.Prices == "", Replaced: []report.Replaced{}, Levels: []report.Level{{}}}
-	ready, all := sets.New[string](), sets.New[string]()
-	for _, change := range e.History.Nodes() {
-		node := change.Object
-		ready.Delete(node.Name)
-		if all.Delete(node.Name); !change.Gone && node.Labels[karpv1.NodePoolLabelKey] != "" {
-			if all.Insert(node.Name); history.NodeCondition(node, corev1.NodeReady).Status == corev1.ConditionTrue {
-				ready.Insert(node.Name)
-			}
-		}
-		nodes.Levels = level(nodes.Levels, report.Level{At: e.since(change.At), Ready: ready.Len(), Of: all.Len()})
+	changes := e.History.Nodes().Where(func(node *corev1.Node) bool { return node.Labels[karpv1.NodePoolLabelKey] != "" })
+	ready, all := changes.Counts(history.Ready), changes.Counts(history.Exists)
+	for i, change := range changes {
+		nodes.Levels = level(nodes.Levels, report.Level{At: e.since(change.At), Ready: ready[i+1], Of: all[i+1]})
 	}
-	nodes.AtStart, nodes.AtEnd = nodes.Levels[0].Of, all.Len()
+	nodes.AtStart, nodes.AtEnd = nodes.Levels[0].Of, all[len(changes)]
 	nodes.Peak = lo.Max(lo.Map(nodes.Levels, func(l report.Level, _ int) int { return l.Of }))
-	nodes.Types = lo.CountValues(lo.FilterMap(e.History.Nodes().Until(history.Exactly("", e.Start)).Current(), func(node *corev1.Node, _ int) (string, bool) {
-		return node.Labels[corev1.LabelInstanceTypeStable], node.Labels[karpv1.NodePoolLabelKey] != ""
-	}))
+	nodes.Types = lo.CountValuesBy(changes.Until(history.Exactly("", e.Start)).Current(), func(node *corev1.Node) string {
+		return node.Labels[corev1.LabelInstanceTypeStable]
+	})
 
-	struck := e.struck()
+	faults := e.History.Faults().Ever()
 	for _, m := range e.History.Machines() {
 		deleted := m.Deleted()
 		switch {
@@ -49,7 +42,7 @@ func (e Evidence) nodes() report.Nodes {
 		case !m.Initialized().Happened():
 			nodes.FailedLaunches++
 		default:
-			reason, detail := e.whyDeleted(m, struck[m.Name])
+			reason, detail := e.whyDeleted(m, faults)
 			nodes.Replaced = append(nodes.Replaced, report.Replaced{
 				At: e.since(deleted.At), Name: m.NodeName(), NodePool: m.Claim().Labels[karpv1.NodePoolLabelKey], Reason: reason, Detail: detail,
 			})
@@ -59,26 +52,19 @@ func (e Evidence) nodes() report.Nodes {
 	return nodes
 }
 
-// struck has, by NodeClaim, when each type of fault first hit it.
-func (e Evidence) struck() map[string]map[fault.Type]time.Time {
-	struck := map[string]map[fault.Type]time.Time{}
-	for _, f := range e.History.Faults().Ever() {
-		for _, hit := range f.Status.Hits {
-			struck[hit.NodeClaim] = lo.Assign(map[fault.Type]time.Time{f.Spec.Type: hit.At.Time}, struck[hit.NodeClaim])
-		}
-	}
-	return struck
-}
-
 // whyDeleted has to infer the causes for which Karpenter records no reason.
-func (e Evidence) whyDeleted(m history.Machine, struck map[fault.Type]time.Time) (reason, detail string) {
+func (e Evidence) whyDeleted(m history.Machine, faults []*fault.Fault) (reason, detail string) {
 	deleted := m.Deleted()
 	claim := m.ClaimChanges().Since(deleted)[0].Object
-	hit := func(t fault.Type) bool { return lo.HasKey(struck, t) && !struck[t].After(deleted.At) }
-	rules, _ := repair.RulesOf(e.Settings) // the controller has run with them
-	ailment := func(at history.Moment) string {
-		first := lo.EarliestBy(rules.Matches(lo.CoalesceOrEmpty(m.NodeChanges().Until(at).Last(), m.Node(), &corev1.Node{})), repair.Match.Due).Condition
-		return strings.Trim(fmt.Sprintf("%s=%s", first.Type, first.Status), "=")
+	hit := func(t fault.Type) bool {
+		return lo.SomeBy(faults, func(f *fault.Fault) bool {
+			return f.Spec.Type == t && lo.SomeBy(f.Status.Hits, func(hit fault.Hit) bool { return hit.NodeClaim == m.Name && !hit.At.After(deleted.At) })
+		})
+	}
+	settings, _ := e.History.ControllerAt(deleted.At)
+	unhealthy := func(at history.Moment) string {
+		matches := rules.Matches(settings, cmp.Or(m.NodeChanges().Until(at).Last(), m.Node(), &corev1.Node{}))
+		return strings.Trim(diagnose.Stated(lo.FirstOrEmpty(matches).Condition), "=")
 	}
 	chosen, expiry := history.ClaimCondition(claim, karpv1.ConditionTypeDisruptionReason), claim.Spec.ExpireAfter.Duration
 	switch {
@@ -91,17 +77,17 @@ func (e Evidence) whyDeleted(m history.Machine, struck map[fault.Type]time.Time)
 	case chosen.Status == metav1.ConditionTrue && chosen.Reason == string(karpv1.DisruptionReasonDrifted):
 		return chosen.Reason, history.ClaimCondition(claim, karpv1.ConditionTypeDrifted).Reason
 	case chosen.Status == metav1.ConditionTrue && chosen.Reason == string(karpv1.DisruptionReasonUnhealthy):
-		return chosen.Reason, cmp.Or(ailment(m.Disrupted()), ailment(deleted))
+		return chosen.Reason, cmp.Or(unhealthy(m.Disrupted()), unhealthy(deleted))
 	case chosen.Status == metav1.ConditionTrue:
 		return chosen.Reason, ""
-	case history.ClaimCondition(claim, karpv1.ConditionTypeRebooting).Status != "" && ailment(deleted) != "":
-		return "RebootFailed", ailment(deleted)
-	case rules.Legacy && ailment(deleted) != "":
-		return string(karpv1.DisruptionReasonUnhealthy), ailment(deleted)
+	case history.ClaimCondition(claim, karpv1.ConditionTypeRebooting).Status != "" && unhealthy(deleted) != "":
+		return "RebootFailed", unhealthy(deleted)
+	case rules.Legacy(settings) && unhealthy(deleted) != "":
+		return string(karpv1.DisruptionReasonUnhealthy), unhealthy(deleted)
 	case e.History.NodePools().Named(claim.Labels[karpv1.NodePoolLabelKey]).First("", func(p *karpv1.NodePool) bool { return p.Spec.Replicas != nil }).Happened():
 		return "ScaledDown", ""
 	}
-	return "Deleted", ailment(deleted)
+	return "Deleted", unhealthy(deleted)
 }
 
 // cost pays for an instance from its launch until its NodeClaim is gone.
@@ -114,8 +100,12 @@ func (e Evidence) cost() *report.Cost {
 		price, _ := strconv.ParseFloat(m.Claim().Labels[kwokv1.NodeViewerLabelKey], 64) // one that never launched has none
 		from, to := m.Launched().At, lo.CoalesceOrEmpty(m.ClaimChanges().Gone("").At, e.End.Add(time.Second))
 		cost.Total += price * max(lo.Earliest(to, e.Lifted).Sub(lo.Latest(from, e.Start)).Hours(), 0)
-		running := func(at time.Time) float64 { return lo.Ternary(!from.After(at) && to.After(at), price, 0) }
-		cost.PerHourAtStart, cost.PerHourAtEnd = cost.PerHourAtStart+running(e.Start), cost.PerHourAtEnd+running(e.End)
+		if !from.After(e.Start) && to.After(e.Start) {
+			cost.PerHourAtStart += price
+		}
+		if to.After(e.End) {
+			cost.PerHourAtEnd += price
+		}
 	}
 	return cost
 }
@@ -138,14 +128,12 @@ func (e Evidence) steps() []report.Step {
 // effectOfEdit credits an edit with all that began before the next one.
 func (e Evidence) effectOfEdit(from, to time.Time) string {
 	during := func(moment history.Moment) bool { return !moment.At.Before(from) && moment.At.Before(to) }
-	var drifted, replaced, launched, removed int
-	for _, m := range e.History.Machines() {
-		launched += lo.Ternary(during(m.Created()) && m.Initialized().Happened(), 1, 0)
-		if during(m.Drifted()) {
-			drifted, replaced = drifted+1, replaced+lo.Ternary(m.Deleted().Happened(), 1, 0)
-		} else if during(m.Deleted()) && m.Initialized().Happened() && !m.Drifted().Happened() {
-			removed++
-		}
-	}
-	return fmt.Sprintf("%s drifted and %d of them went; %d more went, and %d came", report.Count(drifted, "node"), replaced, removed, launched)
+	machines := e.History.Machines()
+	drifted := lo.Filter(machines, func(m history.Machine, _ int) bool { return during(m.Drifted()) })
+	replaced := lo.CountBy(drifted, func(m history.Machine) bool { return m.Deleted().Happened() })
+	removed := lo.CountBy(machines, func(m history.Machine) bool {
+		return during(m.Deleted()) && m.Initialized().Happened() && !m.Drifted().Happened()
+	})
+	launched := lo.CountBy(machines, func(m history.Machine) bool { return during(m.Created()) && m.Initialized().Happened() })
+	return fmt.Sprintf("%s drifted and %d of them went; %d more went, and %d came", report.Count(len(drifted), "node"), replaced, removed, launched)
 }

@@ -3,6 +3,8 @@ package answer
 import (
 	"cmp"
 	"slices"
+	"sort"
+	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -11,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
+	"github.com/karpenter-sawhorse/sawhorse/internal/diagnose"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/fleet"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 )
@@ -23,30 +26,28 @@ type workload struct {
 	everWhole bool
 	// shortSince is when its last shortfall began.
 	shortSince float64
+	// lastCause is why it was short of pods at the last look, if it was.
+	lastCause diagnose.Cause
 }
+
+func workloadOf(pod *corev1.Pod) string { return pod.Annotations[fleet.WorkloadAnnotation] }
 
 func (w *workload) latest() Applied { return lo.LastOrEmpty(w.versions) }
 
 // levelAt is the zero value before it was applied.
 func (w *workload) levelAt(at float64) report.Level {
-	after, _ := slices.BinarySearchFunc(w.Levels, at, func(l report.Level, at float64) int { return lo.Ternary(l.At <= at, -1, 1) })
+	after := sort.Search(len(w.Levels), func(i int) bool { return w.Levels[i].At > at })
 	return lo.LastOrEmpty(w.Levels[:after])
 }
 
 func (e Evidence) workloads() []*workload {
-	pods := lo.GroupBy(e.History.Pods(), func(c history.Change[*corev1.Pod]) string { return c.Object.Annotations[fleet.WorkloadAnnotation] })
-	doomed := map[string]time.Time{}
-	for _, change := range slices.Backward(e.History.Nodes()) {
-		if change.Gone || history.Deleting(change.Object) {
-			doomed[change.Object.Name] = change.At
-		}
-	}
+	pods := lo.GroupBy(e.History.Pods(), func(c history.Change[*corev1.Pod]) string { return workloadOf(c.Object) })
 	all := lo.Map(lo.PartitionBy(e.Applied, func(a Applied) string { return a.Name }), func(versions []Applied, _ int) *workload {
 		w := &workload{Workload: report.Workload{Name: versions[0].Name}, versions: versions, pods: pods[versions[0].Name]}
 		e.trace(w)
 		e.measure(w)
 		if w.latest().Kind != "DaemonSet" { // whose pods go with their nodes, and are not missed
-			e.countRemovals(w, doomed)
+			e.countRemovals(w)
 		}
 		return w
 	})
@@ -56,23 +57,18 @@ func (e Evidence) workloads() []*workload {
 
 // trace follows the pods that are Ready, against those that are wanted.
 func (e Evidence) trace(w *workload) {
-	ready, succeeded := sets.New[types.UID](), sets.New[types.UID]()
-	versions, pods := w.versions, w.pods
-	for version := versions[0]; len(versions)+len(pods) > 0; {
+	ready, succeeded := w.pods.Counts(history.Serving), sets.New[types.UID]()
+	for version, versions, seen := w.versions[0], w.versions, 0; len(versions) > 0 || seen < len(w.pods); {
 		var at time.Time
-		if len(pods) == 0 || len(versions) > 0 && !versions[0].At.After(pods[0].At) {
+		if seen == len(w.pods) || len(versions) > 0 && !versions[0].At.After(w.pods[seen].At) {
 			version, at, versions = versions[0], versions[0].At, versions[1:]
 		} else {
-			pod := pods[0].Object
-			if ready.Delete(pod.UID); !pods[0].Gone && history.Serving(pod) {
-				ready.Insert(pod.UID)
-			}
-			if pod.Status.Phase == corev1.PodSucceeded {
+			if pod := w.pods[seen].Object; pod.Status.Phase == corev1.PodSucceeded {
 				succeeded.Insert(pod.UID)
 			}
-			at, pods = pods[0].At, pods[1:]
+			at, seen = w.pods[seen].At, seen+1
 		}
-		now := report.Level{At: e.since(at), Ready: ready.Len(), Of: version.Wants(succeeded.Len())}
+		now := report.Level{At: e.since(at), Ready: ready[seen], Of: version.Wants(succeeded.Len())}
 		w.Levels, w.everWhole = level(w.Levels, now), w.everWhole || now.Of > 0 && now.Ready >= now.Of
 	}
 }
@@ -94,17 +90,51 @@ func (e Evidence) measure(w *workload) {
 }
 
 // countRemovals leaves out the pods that their own controller removed, as in a rollout.
-func (e Evidence) countRemovals(w *workload, doomed map[string]time.Time) {
-	for _, life := range lo.PartitionBy(w.pods, func(c history.Change[*corev1.Pod]) types.UID { return c.Object.UID }) {
-		removal, removed := lo.Find(life, func(c history.Change[*corev1.Pod]) bool { return c.Gone || history.Deleting(c.Object) })
-		last := life.Last()
-		nodeWent, nodeGoes := doomed[last.Spec.NodeName]
+func (e Evidence) countRemovals(w *workload) {
+	for _, life := range w.pods.ByObject() {
+		removal, last := life.Deleted(""), life.Last()
 		switch {
-		case !removed || removal.At.Before(e.Start) || last.Spec.NodeName == "" || last.Status.Phase == corev1.PodSucceeded:
+		case removal.At.Before(e.Start) || last.Spec.NodeName == "" || last.Status.Phase == corev1.PodSucceeded:
 		case history.Evicted(last):
 			w.PodsEvicted++
-		case nodeGoes && !nodeWent.After(removal.At) || lo.SomeBy(last.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.DisruptionTarget }):
+		case removal.Follows(e.History.NodeOfPod(life).Deleted("")) || lo.SomeBy(last.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.DisruptionTarget }):
 			w.PodsLost++
 		}
 	}
+}
+
+// shortfall says why it lacks pods, if it does.
+func (w *workload) shortfall(v *diagnose.View, level report.Level, pods []*corev1.Pod) diagnose.Cause {
+	version := w.latest()
+	if !version.Measured() && len(w.pods) == 0 {
+		return v.Refusal(w.madeBy)
+	}
+	if level.Ready >= level.Of {
+		return diagnose.Cause{}
+	}
+	pods = lo.Filter(pods, func(pod *corev1.Pod, _ int) bool {
+		return !history.Serving(pod) && pod.Status.Phase != corev1.PodSucceeded
+	})
+	slices.SortStableFunc(pods, func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	if pod, found := lo.Find(pods, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" }); found {
+		return v.Unscheduled(pod)
+	}
+	// A Deployment does not wait for the pods that it has deleted.
+	if pod, found := lo.Find(pods, func(pod *corev1.Pod) bool { return history.Staying(pod) || version.Kind == "StatefulSet" }); found {
+		return v.Unready(pod)
+	}
+	switch {
+	case version.Refusal != "":
+		return diagnose.Because(diagnose.Refused, "the API server refuses it: %s", version.Refusal)
+	case version.Kind == "Pod":
+		return diagnose.Because(diagnose.BarePod, "it was removed, and has no controller to make it again")
+	}
+	return cmp.Or(v.Refusal(w.madeBy), diagnose.Because(diagnose.Other, "its controller has made no pod for it"))
+}
+
+// madeBy reports whether its pods are made by that object: itself, or a ReplicaSet that has its name and a hash.
+func (w *workload) madeBy(object corev1.ObjectReference) bool {
+	deployment := object.Name[:max(strings.LastIndex(object.Name, "-"), 0)]
+	return w.Name == fleet.NameOf(object.Kind, object.Namespace, object.Name) ||
+		object.Kind == "ReplicaSet" && w.Name == fleet.NameOf("Deployment", object.Namespace, deployment)
 }
