@@ -136,7 +136,9 @@ func (h *History) Marks() []Mark {
 
 // ControllerAt returns the settings with which the controller was last started by a time, and whether it still ran.
 func (h *History) ControllerAt(at time.Time) (settings provider.Settings, running bool) {
-	for _, mark := range h.Marks() {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	for _, mark := range h.marks { // those of the controller are added in order
 		if mark.Kind == Began || mark.Kind == ControllerStarted && !mark.At.After(at) {
 			settings, running = lo.FromPtr(mark.Settings), true
 		} else if mark.Kind == ControllerKilled && !mark.At.After(at) {

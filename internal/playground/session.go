@@ -10,6 +10,7 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -18,7 +19,6 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	"sigs.k8s.io/karpenter/pkg/utils/pdb"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
@@ -81,22 +81,24 @@ func (s *Session) Snapshot(ctx context.Context) (_ *diagnose.Snapshot, err error
 		claims karpv1.NodeClaimList
 		pools  karpv1.NodePoolList
 		pods   corev1.PodList
+		pdbs   policyv1.PodDisruptionBudgetList
 		events corev1.EventList
 		faults fault.FaultList
 	)
-	for _, list := range []client.ObjectList{&nodes, &claims, &pools, &pods, &events, &faults} {
+	for _, list := range []client.ObjectList{&nodes, &claims, &pools, &pods, &pdbs, &events, &faults} {
 		if err := s.api.List(ctx, list); err != nil {
 			return nil, err
 		}
 	}
 	snapshot := &diagnose.Snapshot{
-		Settings: s.Settings, Nodes: nodes.Items, NodeClaims: claims.Items, NodePools: pools.Items,
-		Pods: pods.Items, Events: events.Items, Faults: faults.Items,
+		Settings: lo.FromPtr(s.Settings), Down: s.Settings == nil, Events: diagnose.Events{},
+		Nodes: lo.ToSlicePtr(nodes.Items), NodeClaims: lo.ToSlicePtr(claims.Items), NodePools: lo.ToSlicePtr(pools.Items),
+		Pods: lo.ToSlicePtr(pods.Items), PDBs: lo.ToSlicePtr(pdbs.Items), Faults: lo.ToSlicePtr(faults.Items),
+	}
+	for _, event := range events.Items {
+		snapshot.Events.Add(&event)
 	}
 	if snapshot.Instances, err = s.instances(ctx); err != nil {
-		return nil, err
-	}
-	if snapshot.PDBs, err = pdb.NewLimits(ctx, s.api); err != nil {
 		return nil, err
 	}
 	snapshot.Now, err = s.Now(ctx) // last, so that nothing is from the future

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rules"
 )
 
 // Repair is one of the provider's repair policies.
@@ -63,8 +64,8 @@ func (c Condition) String() string {
 
 // Covers reports whether the policy applies to a condition.
 func (r Repair) Covers(c Condition) bool {
-	matches, _ := regexp.MatchString(r.ReasonRegex, c.Reason) // Load has checked it
-	return r.Condition.Type == c.Type && r.Condition.Status == c.Status && matches
+	policy := provider.RepairPolicy{Condition: r.Condition.Type, Status: r.Condition.Status, ReasonRegex: r.ReasonRegex}
+	return rules.Applies(policy, corev1.NodeCondition{Type: c.Type, Status: c.Status, Reason: c.Reason})
 }
 
 // Policies returns the repair policies as Karpenter takes them. Of those without a reasonRegex, the first that

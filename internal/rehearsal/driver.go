@@ -145,7 +145,7 @@ func (d *driver) announce(text string) {
 func (d *driver) gather(ctx context.Context) (answer.Evidence, error) {
 	d.mark(history.Mark{Kind: history.Ended})
 	e := d.evidence
-	e.Settings, e.Prices, e.StuckAfter, e.End = d.Settings, d.prices(), d.stuckAfter(), d.cluster.Now()
+	e.Prices, e.StuckAfter, e.End = d.prices(), d.stuckAfter(), d.cluster.Now()
 	e.Lifted = lo.CoalesceOrEmpty(e.Lifted, e.End)
 
 	var unread, unlisted, unlogged, unbound, err error

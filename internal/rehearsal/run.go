@@ -60,9 +60,7 @@ func (p *Plan) Run(ctx context.Context, binaries build.Binaries, dir *artifacts.
 	if err != nil && !result.Interrupted {
 		result.Error = err.Error()
 	}
-	if err := p.conclude(&result, evidence, err == nil); err != nil {
-		result.Error = strings.TrimSpace(result.Error + "\n" + err.Error())
-	}
+	p.conclude(&result, evidence, err == nil)
 	rehearsal.Notes, result.WallSeconds = p.Notes, time.Since(result.Started).Seconds()
 	result.Specs[0].WallSeconds = result.WallSeconds
 	result.Conclude()
@@ -70,28 +68,24 @@ func (p *Plan) Run(ctx context.Context, binaries build.Binaries, dir *artifacts.
 }
 
 // conclude gives no verdict on a rehearsal that did not finish, but tells what happened until then.
-func (p *Plan) conclude(result *report.Report, evidence answer.Evidence, finished bool) error {
+func (p *Plan) conclude(result *report.Report, evidence answer.Evidence, finished bool) {
 	if evidence.History == nil || evidence.Start.IsZero() {
-		return nil
+		return
 	}
-	outcome, failures, err := answer.Of(evidence, p.Goals)
-	if err != nil {
-		return err
-	}
+	outcome, failures := answer.Of(evidence, p.Goals)
 	rehearsal, spec := result.Rehearsal, &result.Specs[0]
 	rehearsal.Start, rehearsal.Outcome = evidence.Start, outcome
 	spec.Started = evidence.History.Marks()[0].At
 	spec.ClusterSeconds = evidence.End.Sub(spec.Started).Seconds()
 	if !finished {
 		outcome.Converged = false
-		return nil
+		return
 	}
 	rehearsal.Failures = failures
 	spec.State, spec.Reason = report.Passed, strings.Join(failures, "\n")
 	if len(failures) > 0 {
 		spec.State, spec.Failure = report.Failed, &report.Failure{Rerun: p.Command}
 	}
-	return nil
 }
 
 // perform returns what evidence there is, however the rehearsal ends.

@@ -6,14 +6,13 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/fleet"
-	"github.com/karpenter-sawhorse/sawhorse/internal/rules/repair"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rules"
 )
 
 // summary is the state of the cluster at a glance.
@@ -60,13 +59,12 @@ func (d *driver) summarise(ctx context.Context) (summary, error) {
 		return summary{}, err
 	}
 	running := lo.SliceToMap(instances, func(instance provider.Instance) (string, bool) { return instance.NodeClaim, true })
-	rules, err := repair.RulesOf(d.Settings)
 	working := lo.FilterSliceToMap(nodes.Items, func(node corev1.Node) (string, bool, bool) {
-		return node.Name, true, history.NodeCondition(&node, corev1.NodeReady).Status == corev1.ConditionTrue && len(rules.Matches(&node)) == 0
+		return node.Name, true, history.Ready(&node) && len(rules.Matches(d.Settings, &node)) == 0
 	})
 	now := summary{nodes: len(claims.Items), settled: lo.EveryBy(lo.ToSlicePtr(claims.Items), func(claim *karpv1.NodeClaim) bool {
 		return working[claim.Status.NodeName] && history.Staying(claim) && !history.Disrupting(claim) && running[claim.Name] &&
-			history.ClaimCondition(claim, karpv1.ConditionTypeInitialized).Status == metav1.ConditionTrue
+			history.ClaimIs(claim, karpv1.ConditionTypeInitialized)
 	})}
 	byWorkload := lo.GroupBy(lo.ToSlicePtr(pods.Items), func(pod *corev1.Pod) string { return pod.Annotations[fleet.WorkloadAnnotation] })
 	for name, object := range d.live {

@@ -71,6 +71,8 @@ type Bug struct {
 
 // Failure is the evidence for a failed assertion.
 type Failure struct {
+	// Cause tells of the invariants that broke, if any did. The spec's Reason then begins with it.
+	Cause string `json:"cause,omitempty"`
 	// At is in cluster time.
 	At time.Time `json:"at,omitzero"`
 	// Step is what the spec was doing, and Location its file and line.

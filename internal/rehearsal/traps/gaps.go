@@ -2,13 +2,13 @@ package traps
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/robfig/cron/v3"
 	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-sawhorse/sawhorse/internal/rules"
 )
 
 // weeks is how far ahead to look: a year, since a schedule may name months.
@@ -17,13 +17,13 @@ const weeks = 53
 // window is a budget, which applies all the time if it has no schedule that works.
 type window struct {
 	karpv1.Budget
-	schedule cron.Schedule
+	schedule *rules.Schedule
 }
 
 // gaps describes the times that no budget covers, once for all the reasons that have the same.
 func gaps(windows []window, reasons []karpv1.DisruptionReason, from time.Time) []string {
 	when := lo.SliceToMap(reasons, func(reason karpv1.DisruptionReason) (string, string) {
-		return string(reason), uncovered(lo.Filter(windows, func(w window, _ int) bool { return len(w.Reasons) == 0 || slices.Contains(w.Reasons, reason) }), from)
+		return string(reason), uncovered(lo.Filter(windows, func(w window, _ int) bool { return rules.Covers(w.Budget, reason) }), from)
 	})
 	names := lo.Map(reasons, func(reason karpv1.DisruptionReason, _ int) string { return string(reason) })
 	return lo.FilterMap(lo.PartitionBy(names, func(name string) string { return when[name] }), func(alike []string, _ int) (string, bool) {
@@ -44,11 +44,10 @@ func uncovered(windows []window, from time.Time) string {
 	for at, end := from.UTC(), from.AddDate(0, 0, 7*weeks); at.Before(end); {
 		coveredUntil, nextOpens := at, end
 		for _, w := range windows {
-			length := lo.FromPtr(w.Duration).Duration
-			if opens := w.schedule.Next(at.Add(-length)); opens.After(at) {
+			if opens := w.schedule.Opens(at); opens.After(at) {
 				nextOpens = lo.Earliest(nextOpens, opens)
 			} else {
-				coveredUntil = lo.Latest(coveredUntil, opens.Add(length))
+				coveredUntil = lo.Latest(coveredUntil, opens.Add(w.schedule.Length))
 			}
 		}
 		if coveredUntil.After(at) {

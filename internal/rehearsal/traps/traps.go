@@ -2,6 +2,7 @@
 package traps
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -10,10 +11,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/robfig/cron/v3"
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-sawhorse/sawhorse/internal/rules"
 )
 
 // Trap is a field that does not do what it seems to.
@@ -30,26 +31,21 @@ func In(pool *karpv1.NodePool, from time.Time, has func(corev1.ResourceName) boo
 	}
 	var windows []window
 	for i, budget := range pool.Spec.Disruption.Budgets {
-		path, w := fmt.Sprint("spec disruption budgets ", i), window{Budget: budget}
+		path := fmt.Sprint("spec disruption budgets ", i)
 		if budget.Reasons != nil && len(budget.Reasons) == 0 {
 			add(path+" reasons", "an empty list makes the budget apply to nothing; leave the field out for it to apply to every reason")
 		}
 		if nodes, err := strconv.ParseFloat(budget.Nodes, 64); err == nil && nodes > math.MaxInt32 {
 			add(path+" nodes", "Karpenter cuts %s to 32 bits, which may allow no disruption at all; write 100%%", budget.Nodes)
 		}
-		if text := lo.FromPtr(budget.Schedule); text != "" {
-			schedule, err := cron.ParseStandard("TZ=UTC " + text)
-			switch {
-			case err != nil:
-				add(path+" schedule", "%q cannot be parsed (%v), so Karpenter stops all voluntary disruption in the pool, repair included, "+
-					"whatever the budget's reasons; days run from 0 (sun) to 6 (sat), so a weekend is sat,sun", text, err)
-			case schedule.Next(from).IsZero():
-				add(path+" schedule", "%q never fires, which Karpenter takes to mean that the budget applies all the time; give a date that exists", text)
-			default:
-				w.schedule = schedule
-			}
+		schedule, err := rules.ScheduleOf(budget)
+		if errors.Is(err, rules.ErrNeverFires) {
+			add(path+" schedule", "%q never fires, which Karpenter takes to mean that the budget applies all the time; give a date that exists", *budget.Schedule)
+		} else if err != nil {
+			add(path+" schedule", "%q cannot be parsed (%v), so Karpenter stops all voluntary disruption in the pool, repair included, "+
+				"whatever the budget's reasons; days run from 0 (sun) to 6 (sat), so a weekend is sat,sun", *budget.Schedule, err)
 		}
-		windows = append(windows, w)
+		windows = append(windows, window{budget, schedule})
 	}
 	if pool.Spec.Disruption.Budgets != nil { // or the default of 10% applies
 		for _, gap := range gaps(windows, reasonsOf(pool), from) {

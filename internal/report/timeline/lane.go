@@ -6,11 +6,11 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rules"
 )
 
 // Lane is the life of one NodeClaim.
@@ -40,7 +40,7 @@ const (
 	Gone       State = "gone"
 )
 
-func (t *Timeline) addLane(machine history.Machine, policies []provider.RepairPolicy) {
+func (t *Timeline) addLane(h *history.History, machine history.Machine) {
 	claims, nodes := machine.ClaimChanges(), machine.NodeChanges()
 	addChanges(t, machine.Name, "NodeClaim", claims)
 	addChanges(t, machine.Name, "Node", nodes)
@@ -55,7 +55,8 @@ func (t *Timeline) addLane(machine history.Machine, policies []provider.RepairPo
 		} else {
 			at, node, nodes = nodes[0].At, nodes[0].Object, nodes[1:]
 		}
-		state, reason := stateOf(claim, node, policies)
+		settings, _ := h.ControllerAt(at)
+		state, reason := stateOf(claim, node, settings)
 		if last := lo.LastOrEmpty(lane.Phases); last.State != state || last.Reason != reason {
 			lane.Phases = append(lane.Phases, Phase{At: max(t.since(at), last.At), State: state, Reason: reason})
 		}
@@ -63,11 +64,9 @@ func (t *Timeline) addLane(machine history.Machine, policies []provider.RepairPo
 	t.Lanes = append(t.Lanes, lane)
 }
 
-func stateOf(change history.Change[*karpv1.NodeClaim], node *corev1.Node, policies []provider.RepairPolicy) (State, string) {
+func stateOf(change history.Change[*karpv1.NodeClaim], node *corev1.Node, settings provider.Settings) (State, string) {
 	claim := change.Object
-	is := func(condition string) bool {
-		return history.ClaimCondition(claim, condition).Status == metav1.ConditionTrue
-	}
+	is := func(condition string) bool { return history.ClaimIs(claim, condition) }
 	reason := ""
 	if is(karpv1.ConditionTypeDisruptionReason) {
 		reason = history.ClaimCondition(claim, karpv1.ConditionTypeDisruptionReason).Reason
@@ -76,7 +75,7 @@ func stateOf(change history.Change[*karpv1.NodeClaim], node *corev1.Node, polici
 		if c.Type == corev1.NodeReady { // every node boots unready
 			return c.Status != corev1.ConditionTrue && is(karpv1.ConditionTypeInitialized)
 		}
-		return slices.ContainsFunc(policies, func(p provider.RepairPolicy) bool { return p.Condition == c.Type && p.Status == c.Status })
+		return slices.ContainsFunc(rules.Matches(settings, node), func(match rules.Match) bool { return match.Condition.Type == c.Type })
 	})
 	switch {
 	case change.Gone:

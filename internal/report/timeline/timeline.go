@@ -82,9 +82,8 @@ func Of(h *history.History) *Timeline {
 	addChanges(t, OthersRow, "PodDisruptionBudget", h.PDBs())
 	addChanges(t, OthersRow, "VolumeAttachment", h.VolumeAttachments())
 	t.countPods(h.Pods())
-	policies := lo.FromPtr(lo.FirstOrEmpty(marks).Settings).Repairs
 	for _, machine := range h.Machines() {
-		t.addLane(machine, policies)
+		t.addLane(h, machine)
 	}
 	slices.SortStableFunc(t.Items, func(a, b Item) int { return cmp.Compare(a.At, b.At) })
 	return t

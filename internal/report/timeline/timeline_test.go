@@ -53,6 +53,15 @@ func TestALaneShowsEachPhase(t *testing.T) {
 	}))
 }
 
+func TestAConditionIsUnhealthyOnlyWithAReasonThatAPolicyMatches(t *testing.T) {
+	settings := provider.Settings{Repairs: []provider.RepairPolicy{{Condition: "Storage", Status: corev1.ConditionFalse, ReasonRegex: "^IO"}}}
+	for reason, want := range map[string]State{"IOError": Unhealthy, "Resizing": Launching} {
+		node := &corev1.Node{Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: "Storage", Status: corev1.ConditionFalse, Reason: reason}}}}
+		state, _ := stateOf(history.Change[*karpv1.NodeClaim]{Object: &karpv1.NodeClaim{}}, node, settings)
+		NewWithT(t).Expect(state).To(Equal(want), reason)
+	}
+}
+
 func TestRemovingOneTaintChangesOneTaint(t *testing.T) {
 	node := &corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: "a", Effect: "NoExecute"}, {Key: "b", Effect: "NoSchedule"}}}}
 	before := flatten(node)

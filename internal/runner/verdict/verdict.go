@@ -35,30 +35,33 @@ func Of(spec framework.Spec, outcome types.SpecReport) report.Spec {
 	case types.SpecStateSkipped:
 		result.State, result.Reason = report.Skipped, outcome.Failure.Message
 	default:
-		failure := outcome.Failure
-		result.State, result.Reason, result.SeemsFixed = report.Failed, reason(outcome), false
+		failure, attached := outcome.Failure, lo.FromPtr(result.Failure)
+		result.State, result.Reason, result.SeemsFixed = report.Failed, reason(outcome, attached.Cause), false
 		result.Failure = &report.Failure{
 			At:       failure.TimelineLocation.Time,
 			Step:     stepAt(outcome, failure.TimelineLocation),
 			Location: strings.TrimPrefix(failure.Location.String(), modulePath),
-			Evidence: lo.FromPtr(result.Failure).Evidence,
+			Evidence: attached.Evidence,
+			Cause:    attached.Cause,
 		}
 	}
 	return result
 }
 
-// reason has every failure, since a broken invariant or a failed clean-up may follow a failed assertion.
-func reason(outcome types.SpecReport) string {
+// reason has every failure. The cause leads, though invariants are judged last, since what failed before is most
+// often its symptom.
+func reason(outcome types.SpecReport, cause string) string {
 	failures := []types.Failure{outcome.Failure}
 	for _, later := range outcome.AdditionalFailures {
 		failures = append(failures, later.Failure)
 	}
-	return strings.Join(lo.Map(failures, func(failure types.Failure, _ int) string {
+	messages := lo.Map(failures, func(failure types.Failure, _ int) string {
 		if failure.ForwardedPanic != "" {
 			return fmt.Sprintf("%s: %s", failure.Message, failure.ForwardedPanic)
 		}
 		return failure.Message
-	}), "\n")
+	})
+	return strings.Join(lo.Compact(append([]string{cause}, lo.Without(messages, cause)...)), "\n")
 }
 
 func stepAt(outcome types.SpecReport, moment types.TimelineLocation) string {

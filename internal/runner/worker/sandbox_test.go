@@ -2,8 +2,10 @@ package worker
 
 import (
 	"context"
+	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -48,6 +50,8 @@ func TestSandbox(t *testing.T) {
 		"their requirements rule out a pool":               poolRuledOut,
 		"their requirements rule out a pod":                podRuledOut,
 		"their requirements rule out a size":               sizeRuledOut,
+		"a Breaks that breaks nothing fails the spec":      needless,
+		"a panic leads the failure":                        panicking,
 		"a known bug":                                      knownBug(false, false, report.KnownBug),
 		"a known bug that seems fixed":                     knownBug(true, false, report.Passed),
 		"a known bug beside another failure":               knownBug(false, true, report.Failed),
@@ -165,9 +169,14 @@ var lacking = trial{
 }
 
 func knownBug(fixed, failsLater bool, want report.State) trial {
+	breaks := map[string]string{}
+	if fixed {
+		breaks["within-limits"] = "the bug did"
+	}
 	return trial{
 		spec: framework.Spec{
 			KnownBug: &framework.KnownBug{Report: "https://example.com/1", Cause: "a typo"},
+			Breaks:   breaks,
 			Body: func(_ ginkgo.SpecContext, sim *framework.Sandbox) {
 				sim.ExpectFixed(func(g Gomega) { g.Expect(fixed).To(BeTrue()) })
 				Expect(failsLater).To(BeFalse())
@@ -192,4 +201,23 @@ func lostRace(failsLater bool, want report.State) trial {
 			}
 		},
 	}
+}
+
+var needless = trial{
+	spec: framework.Spec{Breaks: map[string]string{"within-limits": "it once did"}, Body: func(ginkgo.SpecContext, *framework.Sandbox) {}},
+	check: func(g Gomega, result report.Spec, _ string) {
+		g.Expect(result).To(And(HaveField("State", report.Failed), HaveField("Reason", HavePrefix("The spec did not break within-limits"))))
+	},
+}
+
+var panicking = trial{
+	spec: framework.Spec{Body: func(ginkgo.SpecContext, *framework.Sandbox) { ginkgo.Fail("no node came") }},
+	adjust: func(env *framework.Environment) {
+		env.FollowLog = func(context.Context) (io.ReadCloser, error) {
+			return io.NopCloser(strings.NewReader("panic: nil map\n")), nil
+		}
+	},
+	check: func(g Gomega, result report.Spec, _ string) {
+		g.Expect(result.Reason).To(Equal("Invariant no-crash is broken:\n  Karpenter panicked: nil map\nno node came"))
+	},
 }
