@@ -132,7 +132,9 @@ var emptyReasons = framework.Spec{
 			g.Consistently(ctx, nodes[0].Touched).Within(karpenter.SeveralLoops).ShouldNot(Happen())
 		})
 
-		pool.Edit(ctx, nodepool.Budget("1"))
+		if !nodes[0].Touched().Happened() { // raised just after the choice, the budget would excuse it
+			pool.Edit(ctx, nodepool.Budget("1"))
+		}
 		sim.AwaitGone(ctx, karpenter.SeveralLoops+sim.Timeouts.Terminate, nodes[0])
 		Expect(sim.History).To(HaveDisruptedOnly(karpv1.DisruptionReasonEmpty, nodes[0]))
 	},
