@@ -46,6 +46,7 @@ var catalogue = []TypeInfo{
 	{Orphan, InstanceLayer, "An instance exists that has no NodeClaim"},
 	{RebootFails, InstanceLayer, "A reboot is refused, or the node does not return from it"},
 	{StuckVolume, InstanceLayer, "The instance's volumes do not detach"},
+	{HostFails, InstanceLayer, "The host dies: its Node falls silent, and the instance fails its status check"},
 }
 
 // Types describes every type of fault, layer by layer.

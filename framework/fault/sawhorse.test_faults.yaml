@@ -301,6 +301,7 @@ spec:
                 - Orphan
                 - RebootFails
                 - StuckVolume
+                - HostFails
                 type: string
             required:
             - type

@@ -2,7 +2,7 @@ package fault
 
 // Type says what goes wrong.
 //
-// +kubebuilder:validation:Enum=NotReady;Silent;DiskPressure;MemoryPressure;NodeCondition;Flapping;NeverRegisters;RegistersLate;NeverReady;KeepsStartupTaint;MissingResource;InsufficientCapacity;APIError;APILatency;LostCreateReply;ListOmits;Vanishes;SlowShutdown;Drifts;Interrupted;Orphan;RebootFails;StuckVolume
+// +kubebuilder:validation:Enum=NotReady;Silent;DiskPressure;MemoryPressure;NodeCondition;Flapping;NeverRegisters;RegistersLate;NeverReady;KeepsStartupTaint;MissingResource;InsufficientCapacity;APIError;APILatency;LostCreateReply;ListOmits;Vanishes;SlowShutdown;Drifts;Interrupted;Orphan;RebootFails;StuckVolume;HostFails
 type Type string
 
 // Faults of a node's kubelet. They act on Nodes that exist.
@@ -65,4 +65,7 @@ const (
 	RebootFails Type = "RebootFails"
 	// StuckVolume keeps the volumes of an instance from detaching.
 	StuckVolume Type = "StuckVolume"
+	// HostFails kills the host under an instance. Its Node falls silent, and the cloud goes on listing the instance, as
+	// one that fails its status check.
+	HostFails Type = "HostFails"
 )

@@ -91,6 +91,10 @@ steps:
       - apply:
           - apiVersion: sawhorse.test/v1alpha1
             kind: Fault
+            spec: {type: HostFails, count: 1, duration: 20m}
+      - apply:
+          - apiVersion: sawhorse.test/v1alpha1
+            kind: Fault
             spec: {type: SlowShutdown, delay: 3m, duration: 10m}
           - *lose-a-node
       - apply:

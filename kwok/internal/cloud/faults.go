@@ -49,7 +49,7 @@ func (c *Cloud) Candidates(ctx context.Context, f *fault.Fault) ([]faults.Subjec
 	if err := c.Client.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, err
 	}
-	fatal := f.Spec.Type == fault.Vanishes || f.Spec.Type == fault.Interrupted
+	fatal := f.Spec.Type == fault.Vanishes || f.Spec.Type == fault.Interrupted || f.Spec.Type == fault.HostFails
 	for _, inst := range list.Items {
 		if fatal && inst.State() == instance.Pending {
 			continue

@@ -2,6 +2,7 @@
 package csi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,6 +72,10 @@ func (d *Driver) install(ctx context.Context, node *corev1.Node) (time.Duration,
 	if installed, err := loop.Find[storagev1.CSINode](ctx, d.Client, node.Name); installed != nil || err != nil {
 		return 0, err
 	}
+	inst, err := loop.Find[instance.Instance](ctx, d.Client, node.Name)
+	if inst == nil {
+		return 0, err
+	}
 	return 0, client.IgnoreAlreadyExists(d.Client.Create(ctx, &storagev1.CSINode{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:            node.Name,
@@ -78,7 +83,7 @@ func (d *Driver) install(ctx context.Context, node *corev1.Node) (time.Duration,
 		},
 		Spec: storagev1.CSINodeSpec{Drivers: []storagev1.CSINodeDriver{{
 			Name: names.CSIDriver, NodeID: node.Name, TopologyKeys: []string{corev1.LabelTopologyZone},
-			Allocatable: &storagev1.VolumeNodeResources{Count: new(int32(names.VolumeLimit))},
+			Allocatable: &storagev1.VolumeNodeResources{Count: new(cmp.Or(inst.Spec.VolumeLimit, names.VolumeLimit))},
 		}}},
 	}))
 }

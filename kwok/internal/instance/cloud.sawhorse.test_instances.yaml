@@ -131,6 +131,11 @@ spec:
                   - key
                   type: object
                 type: array
+              volumeLimit:
+                description: VolumeLimit is how many volumes pods can attach to it.
+                  Zero is the fake cloud's own limit.
+                format: int32
+                type: integer
             required:
             - launchedAt
             type: object

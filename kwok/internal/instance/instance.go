@@ -59,6 +59,8 @@ type Spec struct {
 	NodeLabels  map[string]string   `json:"nodeLabels,omitempty"`
 	Capacity    corev1.ResourceList `json:"capacity,omitempty"`
 	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
+	// VolumeLimit is how many volumes pods can attach to it. Zero is the fake cloud's own limit.
+	VolumeLimit int32 `json:"volumeLimit,omitempty"`
 	// StartupTaints are the NodeClaim's. Karpenter puts them on the Node, and the cloud may lift them.
 	StartupTaints []corev1.Taint `json:"startupTaints,omitempty"`
 

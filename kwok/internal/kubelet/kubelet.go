@@ -79,7 +79,7 @@ func (k *Kubelets) Register(ctx context.Context, mgr manager.Manager) error {
 	})
 	pods := loop.New(mgr, "kubelet.pod").For(&corev1.Pod{}).
 		Watches(&corev1.Node{}, podsOn, builder.WithPredicates(mattersToPods)).
-		Watches(&fault.Fault{}, faults.OnVictims(k.podsOn, fault.Silent))
+		Watches(&fault.Fault{}, faults.OnVictims(k.podsOn, silencing...))
 	if k.Machines != nil {
 		nodes.Watches(k.Machines.Kind(), handler.EnqueueRequestsFromMapFunc(loop.SameName))
 		pods.Watches(k.Machines.Kind(), podsOn)
@@ -102,8 +102,11 @@ type state struct {
 	holds []faults.Hold
 }
 
+// silencing are the faults that stop a kubelet.
+var silencing = []fault.Type{fault.Silent, fault.HostFails}
+
 func (s state) alive() bool {
-	return !s.Off && !slices.ContainsFunc(s.holds, func(hold faults.Hold) bool { return hold.Spec.Type == fault.Silent })
+	return !s.Off && !slices.ContainsFunc(s.holds, func(hold faults.Hold) bool { return slices.Contains(silencing, hold.Spec.Type) })
 }
 
 func (k *Kubelets) stateOf(ctx context.Context, node *corev1.Node) (s state, err error) {
