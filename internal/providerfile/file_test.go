@@ -67,13 +67,14 @@ func TestMistakesInAProviderFile(t *testing.T) {
 		"version: 1\nnodeClass: [a]":       ":2: nodeClass: cannot be a list: give the path",
 		"version: 1\ntimeouts: {react: 5}": ":2: timeouts.react: cannot be 5: a duration has the units",
 
-		"version: 1\ncapabilities: [spot, sopt]":                         `:2: capabilities[1]: cannot be "sopt"; the choices are [spot`,
-		"version: 1\nrepairCondition: Ready":                             `:2: repairCondition: cannot be "Ready": a condition is type=status[/reason]`,
-		"version: 1\nrepairs:\n- condition: A=True":                      ":3: repairs[0]: give its toleration",
-		"version: 1\nrepairs:\n- {condition: A=True, toleration: 1d}":    `:3: repairs[0].toleration: cannot be "1d"`,
-		"version: 1\nrepairs:\n- {condition: A=True/B, reasonRegex: ^C}": ":3: repairs[0].condition: the reason B does not match",
-		"version: 1\ncontroller: {args: [-v]}":                           ":2: controller: dir, module, crds, args and env are for",
-		"version: 1\ncontroller:\n  karpenterRelease: latest":            `:3: controller.karpenterRelease: cannot be "latest"`,
+		"version: 1\ncapabilities: [spot, sopt]":                           `:2: capabilities[1]: cannot be "sopt"; the choices are [spot`,
+		"version: 1\nrepairCondition: Ready":                               `:2: repairCondition: cannot be "Ready": a condition is type=status[/reason]`,
+		"version: 1\nrepairs:\n- condition: A=True":                        ":3: repairs[0]: give its toleration",
+		"version: 1\nrepairs:\n- {condition: A=True, toleration: 1d}":      `:3: repairs[0].toleration: cannot be "1d"`,
+		"version: 1\nrepairs:\n- {condition: A=True/B, reasonRegex: ^C}":   ":3: repairs[0].condition: the reason B does not match",
+		"version: 1\nrepairs:\n- {condition: ready=False, toleration: 1m}": `:3: repairs[0].condition: cannot be "ready=False": no Node has the condition ready, since case matters; write Ready`,
+		"version: 1\ncontroller: {args: [-v]}":                             ":2: controller: dir, module, crds, args and env are for",
+		"version: 1\ncontroller:\n  karpenterRelease: latest":              `:3: controller.karpenterRelease: cannot be "latest"`,
 	} {
 		NewWithT(t).Expect(providerfile.Load(write(t, text))).Error().To(MatchError(ContainSubstring("f.yaml" + want)))
 	}

@@ -43,10 +43,19 @@ type Condition struct {
 
 var conditionSyntax = regexp.MustCompile(`^([\w./-]+)=(True|False|Unknown)(?:/(.*))?$`)
 
+// wellKnown are the conditions of the kubelet, of the node problem detector and of EKS's node monitoring agent.
+var wellKnown = []string{
+	"Ready", "DiskPressure", "MemoryPressure", "PIDPressure", "NetworkUnavailable", "KernelDeadlock", "ReadonlyFilesystem",
+	"AcceleratedHardwareReady", "ContainerRuntimeReady", "KernelReady", "NetworkingReady", "StorageReady",
+}
+
 func (c *Condition) UnmarshalText(text []byte) error {
 	parts := conditionSyntax.FindStringSubmatch(string(text))
 	if parts == nil {
 		return errors.New("a condition is type=status[/reason], with the status True, False or Unknown, such as StorageReady=False/IOError")
+	}
+	if i := slices.IndexFunc(wellKnown, func(known string) bool { return strings.EqualFold(known, parts[1]) }); i >= 0 && wellKnown[i] != parts[1] {
+		return fmt.Errorf("no Node has the condition %s, since case matters; write %s", parts[1], wellKnown[i])
 	}
 	*c = Condition{corev1.NodeConditionType(parts[1]), corev1.ConditionStatus(parts[2]), parts[3]}
 	return nil

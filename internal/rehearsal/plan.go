@@ -74,7 +74,7 @@ func Read(opts Options) (*Plan, error) {
 		if edit.Manifests, err = fleet.Read([]string{path}, opts.Stdin, &p.Notes); err != nil {
 			return p, err
 		}
-		if len(edit.Manifests) == 0 {
+		if !slices.ContainsFunc(edit.Manifests, manifest.Document.IsManifest) {
 			return p, fmt.Errorf("--then %s has no manifest; give whole objects, as for kubectl apply", path)
 		}
 		p.events = append(p.events, edit)
@@ -85,8 +85,17 @@ func Read(opts Options) (*Plan, error) {
 	for _, event := range p.events {
 		batches = append(batches, event.Manifests)
 	}
-	p.fleet, err = fleet.Adapt(batches, &p.Notes)
-	return p, err
+	if p.fleet, err = fleet.Adapt(batches, &p.Notes); err != nil {
+		return p, err
+	}
+	for _, event := range p.events {
+		for _, named := range event.Deletions {
+			if _, err := p.fleet.Find(named); err != nil {
+				return p, err
+			}
+		}
+	}
+	return p, nil
 }
 
 // ChooseInstanceTypes decides what the cloud sells, given Karpenter's file of AWS's types, and all that follows from that.

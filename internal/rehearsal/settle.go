@@ -69,13 +69,13 @@ func (d *driver) summarise(ctx context.Context) (summary, error) {
 			history.ClaimCondition(claim, karpv1.ConditionTypeInitialized).Status == metav1.ConditionTrue
 	})}
 	byWorkload := lo.GroupBy(lo.ToSlicePtr(pods.Items), func(pod *corev1.Pod) string { return pod.Annotations[fleet.WorkloadAnnotation] })
-	for name, object := range d.live {
+	for _, object := range d.live {
 		if w := object.Workload; w != nil && w.Measured() {
-			ready := lo.CountBy(byWorkload[name], history.Serving)
-			wanted := w.Wants(lo.CountBy(byWorkload[name], func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodSucceeded }))
+			ready := lo.CountBy(byWorkload[w.Name], history.Serving)
+			wanted := w.Wants(lo.CountBy(byWorkload[w.Name], func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodSucceeded }))
 			now.readyPods += min(ready, wanted)
-			if gone := w.Kind == "Pod" && len(byWorkload[name]) == 0; ready < wanted && !gone {
-				now.short, now.settled = append(now.short, name), false
+			if gone := w.Kind == "Pod" && len(byWorkload[w.Name]) == 0; ready < wanted && !gone {
+				now.short, now.settled = append(now.short, w.Name), false
 			}
 		}
 	}

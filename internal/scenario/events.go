@@ -25,8 +25,16 @@ type Event struct {
 	Name string
 	// Faults are as the file has them, until they are aimed. Manifests are the others, with their variables filled in.
 	Faults, Manifests []manifest.Document
+	// Deletions name objects as their manifests would.
+	Deletions []manifest.Document
 	// Kill ends the controller, and Start starts it.
 	Kill, Start bool
+	// Step counts the scenario's steps from 1. Drawn is set if the event is one of several choices of that step.
+	Step  int
+	Drawn bool
+
+	// otherwise are the step's choices that have nothing but Faults, for when this one cannot apply.
+	otherwise [][]manifest.Document
 }
 
 // Events returns, in order, what happens in a rehearsal of that length. It depends on nothing but its arguments.
@@ -38,12 +46,17 @@ func (s Scenario) Events(length time.Duration, seed int64, notes *report.Notes) 
 		}
 		// Choices are shuffled, so that each comes up before any comes up again.
 		var order []int
-		shuffler := random(seed, i)
+		shuffler, fallbacks := random(seed, i), step.fallbacks()
 		for at := step.At.Duration; at < length; at += cmp.Or(min(lo.FromPtr(step.Every).Duration, length), length) {
 			if len(order) == 0 {
 				order = shuffler.Perm(len(step.OneOf))
 			}
-			events, order = append(events, step.OneOf[order[0]].events(at, length)...), order[1:]
+			action := step.OneOf[order[0]]
+			event := action.event()
+			event.At, event.Step, event.Drawn, event.otherwise = at, i+1, len(step.OneOf) > 1, fallbacks
+			if events, order = append(events, event), order[1:]; event.Kill {
+				events = append(events, Event{At: at + min(action.RestartController.Duration, length-at), Step: i + 1, Start: true})
+			}
 			if len(events) > mostEvents {
 				return nil, fmt.Errorf("the scenario would take over %d steps; give a shorter --for, or a longer every", mostEvents)
 			}
@@ -53,8 +66,21 @@ func (s Scenario) Events(length time.Duration, seed int64, notes *report.Notes) 
 	return events, nil
 }
 
-func (a action) events(at, length time.Duration) []Event {
-	event := Event{At: at, Kill: a.RestartController != nil}
+func (s step) fallbacks() [][]manifest.Document {
+	return lo.FilterMap(s.OneOf, func(a action, _ int) ([]manifest.Document, bool) {
+		event := a.event()
+		return event.Faults, event.onlyFaults()
+	})
+}
+
+func (e Event) onlyFaults() bool { return !e.Kill && len(e.Manifests)+len(e.Deletions) == 0 }
+
+func (a action) event() Event {
+	event := Event{Kill: a.RestartController != nil}
+	for _, d := range a.deletions {
+		expanded, _ := d.Expand(os.LookupEnv) // an unset variable reads as it does in the name of the object itself
+		event.Deletions = append(event.Deletions, expanded)
+	}
 	for _, d := range a.manifests {
 		if d.GetKind() == "Fault" {
 			event.Faults = append(event.Faults, d)
@@ -64,10 +90,7 @@ func (a action) events(at, length time.Duration) []Event {
 			event.Name = strings.TrimPrefix(event.Name+", "+fresh.GetKind()+" "+fresh.GetName(), ", ")
 		}
 	}
-	if !event.Kill {
-		return []Event{event}
-	}
-	return []Event{event, {At: at + min(a.RestartController.Duration, length-at), Start: true}}
+	return event
 }
 
 func random(seed int64, stream int) *rand.Rand {

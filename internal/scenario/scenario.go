@@ -54,9 +54,10 @@ type step struct {
 
 type action struct {
 	Apply             *runtime.RawExtension `json:"apply"`
+	Delete            *runtime.RawExtension `json:"delete"`
 	RestartController *metav1.Duration      `json:"restartController"`
-	// manifests are those of Apply, from the document, which knows their lines.
-	manifests []manifest.Document
+	// manifests and deletions are those of Apply and Delete, from the document, which knows their lines.
+	manifests, deletions []manifest.Document
 }
 
 // Load reads a built-in scenario, or else a file.
@@ -106,8 +107,8 @@ func (s *step) read(d manifest.Document) (err error) {
 		return d.Errorf([]string{"oneOf"}, "has an empty item; remove it")
 	case len(choices) == 0:
 		s.OneOf, choices = []action{s.action}, []manifest.Document{d}
-	case s.Apply != nil || s.RestartController != nil:
-		return d.Errorf([]string{"oneOf"}, "cannot go with apply or restartController; make two steps")
+	case s.Apply != nil || s.Delete != nil || s.RestartController != nil:
+		return d.Errorf([]string{"oneOf"}, "cannot go with apply, delete or restartController; make two steps")
 	}
 	for i, choice := range choices {
 		err = cmp.Or(err, s.OneOf[i].read(choice))
@@ -116,12 +117,15 @@ func (s *step) read(d manifest.Document) (err error) {
 }
 
 func (a *action) read(d manifest.Document) error {
-	a.manifests = d.Each("apply")
+	a.manifests, a.deletions = d.Each("apply"), d.Each("delete")
+	if wrong, found := lo.Find(a.deletions, func(m manifest.Document) bool { return !m.IsManifest() || m.GetName() == "" }); found {
+		return wrong.Errorf(nil, "delete names objects as their manifests do, each by apiVersion, kind and metadata.name")
+	}
 	switch wrong, found := lo.Find(a.manifests, func(m manifest.Document) bool { return !m.IsManifest() }); {
 	case found:
 		return wrong.Errorf(nil, "apply takes manifests, each with an apiVersion and a kind")
-	case len(a.manifests) == 0 && a.RestartController == nil:
-		return d.Errorf(nil, "the step does nothing; give it apply, restartController or oneOf")
+	case len(a.manifests)+len(a.deletions) == 0 && a.RestartController == nil:
+		return d.Errorf(nil, "the step does nothing; give it apply, delete, restartController or oneOf")
 	case lo.FromPtr(a.RestartController).Duration < 0:
 		return d.Errorf([]string{"restartController"}, "cannot be negative; it is how long Karpenter stays down")
 	}

@@ -48,6 +48,8 @@ type Action struct {
 	// Name is that of a Fault, or else describes the action.
 	Name        string
 	Fault, Edit bool
+	// Drawn is set if chance chose it among others, so that it may miss.
+	Drawn bool
 }
 
 // Goals are what the user asks of every workload. Each may be nil.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
 
@@ -61,16 +62,32 @@ type adapter struct {
 	leftOut map[string][]string
 	// created has the names of missing objects by their kind.
 	created map[string][]string
+	// given has the documents by their keys, and unknown the names of those that may make pods and are not simulated.
+	given   map[string]manifest.Document
+	unknown []string
+	// podLabels has those of every pod, by its namespace.
+	podLabels map[string][]labels.Set
+	// incomplete is set once a workload, or what may be one, is left out.
+	incomplete bool
+}
+
+func newAdapter(documents []manifest.Document, notes *report.Notes) *adapter {
+	return &adapter{
+		notes: notes, documents: documents, given: lo.KeyBy(documents, keyOf),
+		known: map[string]*Object{}, leftOut: map[string][]string{}, created: map[string][]string{}, podLabels: map[string][]labels.Set{},
+	}
 }
 
 // Adapt takes batches of manifests, of which the first is applied at the start and the others later.
 func Adapt(batches [][]manifest.Document, notes *report.Notes) (*Fleet, error) {
-	a := &adapter{
-		notes: notes, documents: slices.Concat(batches...),
-		known: map[string]*Object{}, leftOut: map[string][]string{}, created: map[string][]string{},
-	}
+	a := newAdapter(slices.Concat(batches...), notes)
 	defer a.summarise()
+	c := controllers{a, map[string]manifest.Document{}, map[string][]string{}}
 	for _, documents := range batches {
+		documents, err := c.resolve(documents)
+		if err != nil {
+			return nil, err
+		}
 		batch, err := a.adaptBatch(documents)
 		if err != nil {
 			return nil, err
@@ -80,6 +97,7 @@ func Adapt(batches [][]manifest.Document, notes *report.Notes) (*Fleet, error) {
 	if len(a.Pools) == 0 {
 		return nil, ErrNoPool
 	}
+	a.warnOfIdleBudgets()
 	a.leaveOutForeignPods()
 	a.addSampleWorkloads()
 	for i := range a.Batches {
@@ -117,7 +135,7 @@ func (a *adapter) adaptBatch(documents []manifest.Document) ([]*Object, error) {
 			}
 		case !reflect.DeepEqual(other.Object, object.Object):
 			return nil, fmt.Errorf("%s and %s define the %s differently; leave one out, or apply it later with --then. "+
-				"For an overlay, give the output of `kubectl kustomize`", other.Place, object.Place, NameOf(document.GetKind(), document.GetNamespace(), document.GetName()))
+				"Of several overlays, name one", other.Place, object.Place, NameOf(document.GetKind(), document.GetNamespace(), document.GetName()))
 		}
 	}
 	return lo.Values(batch), nil
@@ -125,11 +143,19 @@ func (a *adapter) adaptBatch(documents []manifest.Document) ([]*Object, error) {
 
 // adapt returns nil for what is left out.
 func (a *adapter) adapt(d manifest.Document) (*Object, error) {
+	if !d.IsManifest() { // Read has warned of it
+		a.incomplete = true
+		return nil, nil
+	}
 	if isForeignClass(d.Unstructured) {
 		return a.kwokClass(d), nil
 	}
-	if why := a.whyLeftOut(d); why != "" {
+	if why := a.whyLeftOut(d); why == unusedKind && mayMakePods(d) {
+		a.unknown, a.incomplete = append(a.unknown, nameOf(d.Unstructured)), true
+		return nil, nil
+	} else if why != "" {
 		a.leaveOut(why, nameOf(d.Unstructured))
+		a.incomplete = a.incomplete || why == helmHook
 		return nil, nil
 	}
 	k := kinds[rank(d.Unstructured)]
@@ -159,9 +185,8 @@ func (a *adapter) adapt(d manifest.Document) (*Object, error) {
 
 func (a *adapter) whyLeftOut(d manifest.Document) string {
 	owned := lo.SomeBy(mappingsAt(d.Object, "metadata", "ownerReferences"), func(owner fields) bool {
-		return lo.SomeBy(a.documents, func(other manifest.Document) bool {
-			return other.GetKind() == owner["kind"] && other.GetName() == owner["name"] && other.GetNamespace() == d.GetNamespace()
-		})
+		other, given := a.given[keyNear(d, textAt(owner, "kind"), textAt(owner, "name"))]
+		return given && (isRollout(other) || rank(other.Unstructured) >= 0 && kinds[rank(other.Unstructured)].pod != nil)
 	})
 	switch i := rank(d.Unstructured); {
 	case i < 0:
@@ -169,14 +194,15 @@ func (a *adapter) whyLeftOut(d manifest.Document) string {
 	case owned && kinds[i].pod != nil:
 		return "Made by another object in the files"
 	case textAt(d.Object, "metadata", "annotations", "helm.sh/hook") != "" && kinds[i].pod != nil:
-		return "Helm's hooks"
-	case d.GetKind() == "CronJob" && valueAt(d.Object, slices.Concat(kinds[i].pod, []string{"metadata", "annotations", runSeconds})...) == nil:
-		return "CronJobs whose pods have no annotation " + runSeconds + ", and so would never end"
+		return helmHook
 	}
 	return ""
 }
 
-const unusedKind = "Kinds that are not simulated"
+const (
+	unusedKind = "Kinds that are not simulated"
+	helmHook   = "Helm's hooks"
+)
 
 func (a *adapter) leaveOut(why, name string) { a.leftOut[why] = append(a.leftOut[why], name) }
 
@@ -223,6 +249,9 @@ func (a *adapter) trim(d manifest.Document, k kind) {
 		a.completeClassRef(d)
 	case "Job":
 		trimJob(d.Object)
+		a.timeJob(d, k)
+	case "CronJob":
+		a.timeJob(d, k)
 	}
 	for _, claim := range claimsIn(d.Unstructured) {
 		drop(claim, "dataSource", "dataSourceRef", "volumeAttributesClassName")
@@ -234,6 +263,7 @@ func (a *adapter) trim(d manifest.Document, k kind) {
 
 // summarise writes the notes that list many objects each.
 func (a *adapter) summarise() {
+	a.warnOfUnknownKinds()
 	for _, kind := range slices.Sorted(maps.Keys(a.created)) {
 		a.notes.Substituted.Add("Not in the files, and so created: %s %s", kind, some(a.created[kind]))
 	}

@@ -44,7 +44,7 @@ func TestAChartIsRunWithoutWhatOnlyARealClusterHas(t *testing.T) {
 	))
 	g.Expect(objects["Deployment shop/api"]).To(And(ContainSubstring(`"replicas":3`), Not(MatchRegexp(`hunter2|\$|\{\{`))))
 	for _, note := range []string{
-		"EC2NodeClass cluster-name is simulated, with a disk of 80Gi, with maxPods of 58", "PriorityClass important", "minimum of its autoscaler",
+		"EC2NodeClass cluster-name is simulated, with a disk of 80Gi, with maxPods of 58", "PriorityClass important", "within the range of its HorizontalPodAutoscaler",
 		"Helm's hooks: Job shop/migrate", "outside Karpenter: Deployment kube-system/karpenter (karpenter.sh/nodepool DoesNotExist)",
 		"Service shop/api", "ValidatingWebhookConfiguration check", "not a manifest: standard input:1", "Startup taints lift",
 	} {
@@ -126,6 +126,8 @@ func TestEveryClaimCanBind(t *testing.T) {
 
 func TestMistakesNameTheirPlace(t *testing.T) {
 	for text, want := range map[string]string{
+		strings.Replace(pool, "spec: {", "spec: {replicas: 1000000, ", 1):                "input:2: spec.replicas: 1000000 nodes are too many",
+		pool + ft.Deployment("api", "", "") + hpa("Deployment", "minReplicas: $NO_SUCH"): "spec.minReplicas: must be a number",
 		ft.Deployment("web", "", ""):                                         "no NodePool",
 		pool + ft.Deployment("web", "cpu: '${CPU}'", ""):                     `input:4: .*limits.cpu: \$\{CPU\} is not filled in.*export`,
 		ft.Pool("p", ft.EC2, "kubernetes.io/arch In {{.Values.arch}}"):       `requirements\[0\].values\[0\].*helm template`,
@@ -174,7 +176,7 @@ func TestADirectoryIsReadForItsManifests(t *testing.T) {
 	var notes report.Notes
 	documents, err := fleet.Read([]string{dir}, nil, &notes)
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(documents).To(HaveLen(1))
+	g.Expect(lo.CountBy(documents, manifest.Document.IsManifest)).To(Equal(1))
 	g.Expect(notes.Ignored).To(ConsistOf(MatchRegexp("README.md.*empty.yaml.*notes.yaml.*values.yaml")))
 	g.Expect(notes.Warnings).To(ConsistOf(MatchRegexp("web.yaml is left out.*helm template")))
 

@@ -53,6 +53,7 @@ func (a *adapter) leaveOutForeignPods() {
 			sign := a.foreignSign(&o.Workload.Pod)
 			if sign != "" {
 				a.leaveOut("Meant for nodes outside Karpenter", fmt.Sprintf("%s (%s)", o, sign))
+				a.incomplete = true
 			}
 			return sign != ""
 		})

@@ -76,8 +76,14 @@ func (a *adapter) completePod(batch int, object *Object) {
 // addSampleWorkloads gives files that have only NodePools something to rehearse with.
 func (a *adapter) addSampleWorkloads() {
 	const replicas = 3
-	all := slices.Concat(a.Batches...)
-	if lo.SomeBy(all, func(o *Object) bool { return o.Workload != nil && o.Workload.Replicas > 0 }) {
+	workloads := lo.Filter(slices.Concat(a.Batches...), func(o *Object, _ int) bool {
+		return o.Workload != nil && o.Workload.Kind != "DaemonSet" && o.Workload.Kind != "PodTemplate"
+	})
+	if lo.SomeBy(workloads, func(o *Object) bool { return o.Workload.Replicas > 0 || o.Workload.Kind == "CronJob" }) {
+		return
+	}
+	if a.incomplete || len(workloads) > 0 {
+		a.notes.Warnings.Add("No workload that is simulated wants a pod, so this rehearsal says nothing about yours")
 		return
 	}
 	a.notes.Substituted.Add("No workload in the files wants a pod, so each NodePool gets a Deployment of %d small pods, one to a node", replicas)

@@ -31,6 +31,14 @@ var naming = []string{
 	"taints", "startupTaints", "tolerations", "handler", "description",
 }
 
+// unfilledError is a placeholder whose value would change the answer.
+type unfilledError string
+
+func (e unfilledError) Error() string {
+	remedy := map[byte]string{'$': "export the variable", '{': "give the output of helm template", '<': "replace it"}[e[0]]
+	return string(e) + " is not filled in, and the answer depends on this field; " + remedy
+}
+
 // fillPlaceholders fails for one whose value would change the answer.
 func (a *adapter) fillPlaceholders(d manifest.Document) error {
 	var problem error
@@ -42,8 +50,7 @@ func (a *adapter) fillPlaceholders(d manifest.Document) error {
 		case lo.Some(path, naming) || field == "name" || strings.HasSuffix(field, "Name"):
 			return a.filled(text)
 		case problem == nil:
-			remedy := map[byte]string{'$': "export the variable", '{': "give the output of helm template", '<': "replace it"}[found[0]]
-			problem = d.Errorf(path, "%s is not filled in, and the answer depends on this field; %s", found, remedy)
+			problem = d.Errorf(path, "%w", unfilledError(found))
 		}
 		return text
 	}).Object

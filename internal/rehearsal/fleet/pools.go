@@ -75,6 +75,9 @@ func (a *adapter) upgrade(d manifest.Document, k kind) {
 	}
 	a.notes.Substituted.Add("%s is read as %s, where its file says %s", nameOf(d.Unstructured), k.Version, old)
 	d.SetGroupVersionKind(k.GroupVersionKind)
+	if selector := mappingAt(d.Object, "spec", "selector"); k.Kind == "PodDisruptionBudget" && len(selector) == 0 {
+		drop(mappingAt(d.Object, "spec"), "selector") // an empty one selected no pod in v1beta1, and selects all in v1
+	}
 	if k.Kind != "NodePool" {
 		return
 	}
@@ -109,6 +112,9 @@ func (a *adapter) adaptPool(d manifest.Document, object *Object) error {
 	ref := lo.FromPtr(pool.Spec.Template.Spec.NodeClassRef)
 	if ref.Name == "" {
 		return d.Errorf(path, "the NodePool %s names no NodeClass; any will do, and it need not be in the files", pool.Name)
+	}
+	if replicas := lo.FromPtr(pool.Spec.Replicas); replicas > mostNodes {
+		return tooMany(d, replicas, "nodes", mostNodes, "spec", "replicas")
 	}
 	if valueAt(d.Object, "spec", "disruption", "consolidateAfter") == nil { // which would read as Never
 		pool.Spec.Disruption.ConsolidateAfter = karpv1.MustParseNillableDuration("0s")

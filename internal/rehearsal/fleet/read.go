@@ -4,127 +4,135 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/manifest"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
-	"github.com/karpenter-sawhorse/sawhorse/internal/report/artifacts"
 )
 
 // Stdin is the path that stands for the standard input.
 const Stdin = "-"
 
 // Read returns the manifests in files and directories, with the environment's variables filled in.
+// For each that had to be left out there is a warning, and a document that is empty.
 func Read(paths []string, stdin io.Reader, notes *report.Notes) ([]manifest.Document, error) {
-	r := reader{notes: notes}
-	for _, path := range paths {
-		var err error
-		if path == Stdin {
-			err = r.file("standard input", stdin, true)
-		} else {
-			err = r.tree(path)
+	r := reader{notes: notes, found: map[string]bool{}}
+	t, err := walk(paths)
+	if err != nil {
+		return nil, err
+	}
+	built, used, err := buildKustomizations(t.kustomizations)
+	if err != nil {
+		return nil, err
+	}
+	for _, b := range built {
+		notes.Substituted.Add("%s is built by Kustomize, so only what its kustomization lists counts", b.dir)
+		if err := r.file("kubectl kustomize "+b.dir, strings.NewReader(b.text)); err != nil {
+			return nil, err
+		}
+	}
+	for _, f := range t.files {
+		switch r.found[f.path] = !f.named; {
+		case f.path == Stdin:
+			err = r.file("standard input", stdin)
+		case f.named || !used[realPath(f.path)]:
+			err = r.open(f.path)
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
-	if len(r.others) > 0 {
-		notes.Ignored.Add("What is not a manifest: %s", some(r.others))
+	for _, chart := range t.charts {
+		r.leaveOut("The templates of the Helm chart %s are left out; give the output of helm template", chart)
 	}
-	return r.manifests, nil
+	for _, link := range t.brokenLinks {
+		r.leaveOut("%s is left out: it is a link to nothing", link)
+	}
+	if others := append(t.skipped, r.others...); len(others) > 0 {
+		notes.Ignored.Add("What is not a manifest: %s", some(others))
+	}
+	r.leaveOutTemplates()
+	return append(r.manifests, r.leftOut...), nil
 }
 
 type reader struct {
-	notes     *report.Notes
-	manifests []manifest.Document
+	notes              *report.Notes
+	manifests, leftOut []manifest.Document
+	// found has the files that were not named, but are in a directory that was.
+	found map[string]bool
 	// others are the files and documents that are something else.
 	others []string
 }
 
-func (r *reader) tree(root string) error {
-	info, err := os.Stat(root)
-	if err != nil {
-		return fmt.Errorf("%w; name a file or a directory of manifests, or - for the standard input", err)
-	}
-	if !info.IsDir() {
-		return r.open(root, true)
-	}
-	// With the final slash, a root that is a link is followed.
-	return filepath.WalkDir(root+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return err
-		case filepath.Clean(path) == filepath.Clean(root):
-		case entry.IsDir() && (strings.HasPrefix(entry.Name(), ".") || isArtifacts(path)):
-			return fs.SkipDir
-		case entry.IsDir() || strings.HasPrefix(entry.Name(), "."):
-		case isRegular(path) && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
-			return r.open(path, false)
-		default:
-			r.others = append(r.others, path)
-		}
-		return nil
-	})
+func (r *reader) leaveOut(format string, values ...any) {
+	r.notes.Warnings.Add(format, values...)
+	r.leftOut = append(r.leftOut, lo.Must(manifest.Read("", strings.NewReader("{}")))...)
 }
 
-// isArtifacts reports whether an earlier rehearsal wrote a directory.
-func isArtifacts(dir string) bool {
-	return isRegular(filepath.Join(dir, "rehearsal", artifacts.HistoryFile))
-}
-
-func isRegular(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular()
-}
-
-func (r *reader) open(path string, named bool) error {
+func (r *reader) open(path string) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	return r.file(path, file, named)
+	return r.file(path, file)
 }
 
-var apiVersionKey = regexp.MustCompile(`apiVersion["']?\s*:`)
+var apiVersionLine = regexp.MustCompile(`(?m)^[\s{-]*"?apiVersion"?\s*:`)
 
 // file fails for a broken manifest, since a rehearsal without it would answer another question.
-func (r *reader) file(name string, content io.Reader, named bool) error {
+func (r *reader) file(name string, content io.Reader) error {
 	text, err := manifest.Text(name, content)
-	if !apiVersionKey.MatchString(strings.ReplaceAll(text, "\x00", "")) { // UTF-16 without its mark is a broken manifest too
+	// Without its zero bytes, UTF-16 that lacks its mark shows as the broken manifest that it is.
+	extension, plain := strings.ToLower(filepath.Ext(name)), strings.ReplaceAll(text, "\x00", "")
+	foreign := r.found[name] && !hasManifestName(name)
+	switch {
+	case err != nil && len(text) <= manifest.MaxSize:
+		return err
+	case !strings.Contains(strings.ToLower(plain), "apiversion") || foreign && (extension == ".md" || !apiVersionLine.MatchString(plain)):
 		r.others = append(r.others, name)
 		return nil
-	} else if err != nil {
+	case foreign:
+		r.leaveOut("%s is left out, since its name does not end in .yaml, .yml or .json; if it is a template, give what it renders", name)
+		return nil
+	case err != nil:
 		return err
 	}
 	documents, err := manifest.Read(name, strings.NewReader(text))
 	switch {
-	case errors.Is(err, manifest.ErrTemplate) && !named:
-		r.notes.Warnings.Add("%s is left out: %v", name, errors.Unwrap(err))
-	case errors.Is(err, manifest.ErrEmpty) || err != nil && strings.EqualFold(filepath.Ext(name), ".md"):
+	case errors.Is(err, manifest.ErrTemplate) && r.found[name]:
+		r.leaveOut("%s is left out: %v", name, errors.Unwrap(err))
+	case errors.Is(err, manifest.ErrEmpty) || err != nil && extension == ".md":
 		r.others = append(r.others, name)
 	case err != nil:
 		return err
 	}
 	for _, document := range documents {
-		if !document.IsManifest() {
-			r.others = append(r.others, document.Place())
-			continue
-		}
-		for _, doubt := range document.Doubts() {
+		r.add(document)
+	}
+	return nil
+}
+
+func (r *reader) add(d manifest.Document) {
+	switch {
+	case !d.IsManifest() && d.Object["metadata"] != nil && d.Object["spec"] != nil:
+		r.leaveOut("%s is left out, since it lacks an apiVersion or a kind", d.Place())
+	case !d.IsManifest():
+		r.others = append(r.others, d.Place())
+	default:
+		for _, doubt := range d.Doubts() {
 			if !errors.Is(doubt, manifest.ErrTemplate) {
 				r.notes.Warnings.Add("%v", doubt)
 			}
 		}
-		expanded, _ := document.Expand(os.LookupEnv) // what is unset may be in a field that is not used
+		expanded, _ := d.Expand(os.LookupEnv) // what is unset may be in a field that is not used
 		r.manifests = append(r.manifests, expanded)
 	}
-	return nil
 }
 
 // some names the first few.

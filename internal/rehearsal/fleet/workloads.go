@@ -1,12 +1,10 @@
 package fleet
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -21,8 +19,9 @@ const (
 	originalAnnotation = "sawhorse.test/original"
 	runSeconds         = "sawhorse.test/run-seconds"
 
-	// mostPods keeps a slip of the finger from filling the memory.
-	mostPods = 20_000
+	// These keep a slip of the finger from filling the memory.
+	mostPods  = 20_000
+	mostNodes = 5_000
 )
 
 // Workload is an object that has pods.
@@ -91,11 +90,12 @@ func (a *adapter) adaptWorkload(d manifest.Document, object *Object, k kind) err
 	if mappingAt(pod, "spec") == nil {
 		return d.Errorf(append(slices.Clone(k.pod), "spec"), "the %s has no pod; give the whole manifest, as for kubectl apply, and not a patch", object)
 	}
-	w := &Workload{Name: object.String(), Kind: k.Kind}
+	w := &Workload{Name: workloadName(object), Kind: k.Kind}
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(mappingAt(pod, "spec"), &w.Pod); err != nil {
 		return d.Errorf(k.pod, "%w", err)
 	}
 	object.Workload = w
+	a.notePodLabels(object.GetNamespace(), pod)
 	put(pod, w.Name, "metadata", "annotations", WorkloadAnnotation)
 	spec := mappingAt(d.Object, "spec")
 	count := func(field string, unset int) int {
@@ -118,34 +118,22 @@ func (a *adapter) adaptWorkload(d manifest.Document, object *Object, k kind) err
 			a.notes.Substituted.Add("%s runs for ever, since its pods have no annotation %s", w.Name, runSeconds)
 			drop(spec, "activeDeadlineSeconds")
 		}
-	case "CronJob", "PodTemplate":
-	default:
-		if least, scaled := a.autoscaled(object); scaled && spec["replicas"] == nil {
-			spec["replicas"] = least
-			a.notes.Substituted.Add("%s stays at %d replicas, the minimum of its autoscaler", w.Name, least)
+	case "CronJob":
+		if parallelism, _ := valueAt(spec, "jobTemplate", "spec", "parallelism").(int64); parallelism > mostPods {
+			return tooMany(d, parallelism, "pods", mostPods, "spec", "jobTemplate", "spec", "parallelism")
 		}
+	case "PodTemplate":
+	default:
 		w.Replicas = count("replicas", 1)
 	}
 	if w.Replicas > mostPods {
-		return d.Errorf([]string{"spec", "replicas"}, "%d pods are too many to rehearse; give at most %d", w.Replicas, mostPods)
+		return tooMany(d, int64(w.Replicas), "pods", mostPods, "spec", "replicas")
 	}
 	return nil
 }
 
-// autoscaled finds the least that a HorizontalPodAutoscaler or a KEDA ScaledObject gives a workload.
-func (a *adapter) autoscaled(object *Object) (least int64, found bool) {
-	for _, d := range a.documents {
-		target := mappingAt(d.Object, "spec", "scaleTargetRef")
-		if target["name"] == object.GetName() && cmp.Or(textAt(target, "kind"), "Deployment") == object.GetKind() &&
-			cmp.Or(d.GetNamespace(), metav1.NamespaceDefault) == object.GetNamespace() {
-			for _, field := range []string{"minReplicas", "minReplicaCount"} {
-				if least, found = valueAt(d.Object, "spec", field).(int64); found {
-					return least, true
-				}
-			}
-		}
-	}
-	return 0, false
+func tooMany(d manifest.Document, count int64, what string, most int, path ...string) error {
+	return d.Errorf(path, "%d %s are too many to rehearse; give at most %d", count, what, most)
 }
 
 // keepOffAnchor confines a DaemonSet to Karpenter's nodes. The cloud's anchor node has room for no pod.

@@ -11,7 +11,13 @@ steps:
         spec: {type: InsufficientCapacity, offerings: {zones: ["${MAIN_ZONE}"]}, remembered: true, duration: 15m}
       - apiVersion: sawhorse.test/v1alpha1
         kind: Fault
-        spec: {type: Vanishes, count: 1, duration: 1m}
+        spec:
+          type: Vanishes
+          target:
+            selector:
+              matchLabels: {topology.kubernetes.io/zone: "${MAIN_ZONE}"}
+          count: 1
+          duration: 1m
   - at: 25m
     every: 1h
     apply:
