@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,6 +13,8 @@ import (
 	"strings"
 
 	"github.com/gofrs/flock"
+
+	"github.com/karpenter-sawhorse/sawhorse/internal/build/toolchain"
 )
 
 const (
@@ -29,11 +32,13 @@ type owner struct {
 	mark string
 }
 
-func newOwner(dir string) (owner, error) {
-	host, err := os.Hostname()
-	if err != nil {
+func newOwner() (owner, error) {
+	cache, cacheErr := toolchain.CacheDir()
+	host, hostErr := os.Hostname()
+	if err := errors.Join(cacheErr, hostErr); err != nil {
 		return owner{}, err
 	}
+	dir := filepath.Join(cache, "kind")
 	id := sha256.Sum256([]byte(host + "\x00" + dir))
 	return owner{dir: dir, mark: fmt.Sprintf("%s%x", markPrefix, id[:6])}, os.MkdirAll(dir, 0o700)
 }
@@ -102,26 +107,29 @@ func (o owner) tryClaim(name string) (*claim, error) {
 	return &claim{owner: o, name: name, lock: lock}, nil
 }
 
-// claimIfFree claims the nth name. It returns nil if another Sawhorse is using it, and fails if someone else is.
-func (o owner) claimIfFree(ctx context.Context, n int, progress io.Writer) (*claim, error) {
-	c, err := o.tryClaim(fmt.Sprintf("sawhorse-%d", n))
-	if c == nil {
-		return nil, err
+// claimNext claims the first name that no other Sawhorse is using. It fails if someone else has a cluster of that name.
+func (o owner) claimNext(ctx context.Context, progress io.Writer) (*claim, error) {
+	for n := 1; ; n++ {
+		c, err := o.tryClaim(fmt.Sprintf("sawhorse-%d", n))
+		if err != nil {
+			return nil, err
+		}
+		if c == nil {
+			continue
+		}
+		maker, err := c.origin(ctx)
+		if err == nil && maker <= ours {
+			return c, nil
+		}
+		if c.release(); err != nil {
+			return nil, err
+		}
+		if maker == foreign {
+			return nil, fmt.Errorf("a Kind cluster named %[1]s exists, and Sawhorse did not make it, so it is left alone\n"+
+				"If you no longer need it, run `kind delete cluster --name %[1]s`; or use another Docker engine", c.name)
+		}
+		fmt.Fprintf(progress, "Leaving Kind cluster %s alone: Sawhorse made it under another host name or cache directory\n", c.name)
 	}
-	maker, err := c.origin(ctx)
-	if err == nil && maker <= ours {
-		return c, nil
-	}
-	c.release()
-	switch {
-	case err != nil:
-		return nil, err
-	case maker == foreign:
-		return nil, fmt.Errorf("a Kind cluster named %[1]s exists, and Sawhorse did not make it, so it is left alone\n"+
-			"If you no longer need it, run `kind delete cluster --name %[1]s`; or use another Docker engine", c.name)
-	}
-	fmt.Fprintf(progress, "Leaving Kind cluster %s alone: Sawhorse made it under another host name or cache directory\n", c.name)
-	return nil, nil
 }
 
 // removeIdle deletes our clusters that no run holds, but for kept ones if they are to be spared.
@@ -147,7 +155,8 @@ func (o owner) removeIdle(ctx context.Context, spareKept bool, progress io.Write
 }
 
 func (c *claim) removeIdle(ctx context.Context, spareKept bool, progress io.Writer) error {
-	if maker, err := c.origin(ctx); maker != ours || spareKept && c.isKept() {
+	_, notKept := os.Stat(c.keptFile())
+	if maker, err := c.origin(ctx); maker != ours || spareKept && notKept == nil {
 		return err
 	}
 	fmt.Fprintf(progress, "Deleting Kind cluster %s, which an earlier run left\n", c.name)
@@ -180,18 +189,12 @@ func (c *claim) release() { _ = c.lock.Unlock() }
 
 func (c *claim) stateDir() string   { return filepath.Join(c.dir, c.name) }
 func (c *claim) kubeconfig() string { return filepath.Join(c.stateDir(), "kubeconfig") }
-func (c *claim) keptFile() string   { return filepath.Join(c.stateDir(), "kept") }
+
+// keptFile tells a cluster that was left on purpose from one that a killed run left.
+func (c *claim) keptFile() string { return filepath.Join(c.stateDir(), "kept") }
 
 // nodeName is the name of the only real node, both as a container and as a Node.
 func (c *claim) nodeName() string { return c.name + "-control-plane" }
-
-func (c *claim) isKept() bool {
-	_, err := os.Stat(c.keptFile())
-	return err == nil
-}
-
-// markKept tells a cluster that was left on purpose from one that a killed run left.
-func (c *claim) markKept() error { return os.WriteFile(c.keptFile(), nil, 0o600) }
 
 // clearState also removes the lock that Kind leaves on a kubeconfig if it is killed while writing it.
 func (c *claim) clearState() error {
