@@ -1,12 +1,11 @@
 // Package clock coordinates the skipping clock: time runs normally while any joined process has work, and jumps to
 // the next timer once all are idle. docs/clock.md explains it.
 //
-// A process joins if internal/toolchain compiled it and it has Env in its environment. The process that owns the
+// A process joins if internal/build/toolchain compiled it and it has Env in its environment. The process that owns the
 // Clock does not join. A Clock skips only when asked to, by Follow, FollowNewcomers or Skip, and never during a Hold.
 package clock
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,19 +34,22 @@ type Options struct {
 	Step time.Duration
 	// Start is the date on which the clock begins. The zero value is now.
 	Start time.Time
-	// Stride, if set, lets the step grow while the processes only wait.
-	Stride *Stride
+	// Progress, if set, returns a number that changes whenever the processes do something that others may react to.
+	// It is called before each skip, while all of them are idle.
+	Progress func() int64
+	// IdleStep is the smallest skip once Progress has stood still for IdleAfter. Fewer steps make waiting cheaper, since
+	// each wakes every periodic timer, but a chain of reactions needs short ones.
+	IdleStep, IdleAfter time.Duration
 	// Cores are where the processes run, if they are confined. The coordinator then runs there too.
 	Cores proc.Cores
 }
 
 // Clock is the coordinator. Its methods may be called concurrently.
 type Clock struct {
+	opts     Options
 	dir      *scratch.Dir
 	offset   *offset
 	listener net.Listener
-	pace     pace
-	cores    proc.Cores
 	serving  sync.WaitGroup
 	closing  context.Context
 	close    context.CancelFunc
@@ -59,8 +61,11 @@ type Clock struct {
 	members []*member
 	holds   int
 	skips   []*skip
-	// welcoming says that each process that joins is followed.
-	welcoming bool
+	// followAll says that each process that joins is followed.
+	followAll bool
+	// progress is the last value of Progress, and progressAt is when it changed.
+	progress   int64
+	progressAt time.Time
 }
 
 // skip is a call of Skip that has not returned.
@@ -78,7 +83,7 @@ func Start(opts Options) (*Clock, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Clock{dir: dir, cores: opts.Cores, pace: pace{step: cmp.Or(opts.Step, DefaultStep), stride: opts.Stride}}
+	c := &Clock{opts: opts, dir: dir}
 	c.changed = sync.NewCond(&c.mu)
 	if c.offset, err = createOffset(dir.Path(offsetFile), opts.Start); err == nil {
 		c.listener, err = net.Listen("unix", dir.Path(socketFile))
@@ -127,7 +132,7 @@ func (c *Clock) Follow(pid int) {
 }
 
 // FollowNewcomers is Follow for every process that joins from now on.
-func (c *Clock) FollowNewcomers() { c.update(func() { c.welcoming = true }) }
+func (c *Clock) FollowNewcomers() { c.update(func() { c.followAll = true }) }
 
 // Skip passes d, and returns when the processes have done all that was due by then.
 func (c *Clock) Skip(ctx context.Context, d time.Duration) error {
@@ -141,19 +146,19 @@ func (c *Clock) Skip(ctx context.Context, d time.Duration) error {
 func (c *Clock) Busy(d time.Duration) []int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	var silent, restless []int
+	var silent, running []int
 	for _, m := range c.members {
 		switch {
 		case !m.askedAt.IsZero() && time.Since(m.askedAt) >= d && !m.hasAnswered():
 			silent = append(silent, m.pid)
-		case !m.restlessSince.IsZero() && time.Since(m.restlessSince) >= d:
-			restless = append(restless, m.pid)
+		case !m.runningSince.IsZero() && time.Since(m.runningSince) >= d:
+			running = append(running, m.pid)
 		}
 	}
 	if len(silent) > 0 { // the others have had no probe since, with which to clear themselves
 		return silent
 	}
-	return restless
+	return running
 }
 
 // Close ends the clock. A joined process that is still running exits once it is idle.

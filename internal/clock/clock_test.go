@@ -151,8 +151,8 @@ func namesOnlyTheBusy(f *fixture) {
 
 func TestTheStepGrowsOnlyWithoutProgress(t *testing.T) {
 	var progress, increment atomic.Int64
-	f := start(t, clock.Options{Step: time.Minute, Stride: &clock.Stride{
-		Step: time.Hour, After: 10 * time.Minute, Progress: func() int64 { return progress.Add(increment.Load()) },
+	f := start(t, clock.Options{Step: time.Minute, IdleStep: time.Hour, IdleAfter: 10 * time.Minute, Progress: func() int64 {
+		return progress.Add(increment.Load())
 	}})
 	// A ticker that is always due ticks once in each step.
 	ticker := f.join("tick", "1m")

@@ -1,7 +1,7 @@
 package clock
 
 import (
-	"context"
+	"cmp"
 	"runtime"
 	"slices"
 	"time"
@@ -22,64 +22,51 @@ type round struct {
 }
 
 func (c *Clock) coordinate() {
-	if len(c.cores) > 0 {
+	if len(c.opts.Cores) > 0 {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
-		defer c.cores.Confine()()
+		defer c.opts.Cores.Confine()()
 	}
 	for c.closing.Err() == nil {
-		r, ok := c.beginRound()
-		if !ok {
-			c.rest()
-			continue
-		}
+		r := c.beginRound()
 		// If nobody ran between two answers, then at one instant all were idle with no message in flight.
-		if quiet, next := c.probe(r); quiet && next > time.Since(r.began)+imminent {
+		if idle, next := c.probe(r); idle && next > time.Since(r.began)+imminent {
 			c.advance(r, next)
 		}
 	}
 }
 
-func (c *Clock) beginRound() (round, bool) {
+// beginRound first sleeps until the clock may skip, or closes. Nobody counts as busy for the time in between.
+func (c *Clock) beginRound() round {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.maySkip() {
-		return round{}, false
+	for !c.maySkip() && c.closing.Err() == nil {
+		for _, m := range c.members {
+			m.runningSince = time.Time{}
+		}
+		c.changed.Wait()
 	}
 	r := round{members: slices.Clone(c.members), began: time.Now(), changes: c.changes}
 	for _, m := range r.members {
 		m.askedAt = r.began
 	}
-	return r, true
-}
-
-// rest sleeps until the clock may skip. Nobody is to blame for the time in between.
-func (c *Clock) rest() {
-	_ = c.await(context.Background(), func() bool {
-		for _, m := range c.members {
-			m.restlessSince = time.Time{}
-		}
-		return c.maySkip()
-	})
+	return r
 }
 
 func (c *Clock) maySkip() bool {
-	return c.holds == 0 && (c.following() || slices.ContainsFunc(c.skips, func(s *skip) bool { return !s.done }))
-}
-
-func (c *Clock) following() bool {
-	return slices.ContainsFunc(c.members, func(m *member) bool { return m.followed })
+	following := slices.ContainsFunc(c.members, func(m *member) bool { return m.followed })
+	return c.holds == 0 && (following || slices.ContainsFunc(c.skips, func(s *skip) bool { return !s.done }))
 }
 
 // probe reports whether no member has run since it last answered, and the time to the earliest timer.
-func (c *Clock) probe(r round) (quiet bool, next time.Duration) {
+func (c *Clock) probe(r round) (idle bool, next time.Duration) {
 	for _, m := range r.members {
 		m.probe()
 	}
-	quiet, next = true, longestSkip
+	idle, next = true, longestSkip
 	for _, m := range r.members {
-		answer, err := m.awaitAnswer()
-		quiet, next = quiet && err == nil && !answer.ran, min(next, answer.next)
+		ran, timer, err := m.awaitAnswer()
+		idle, next = idle && err == nil && !ran, min(next, timer)
 
 		c.mu.Lock()
 		m.askedAt = time.Time{}
@@ -87,14 +74,14 @@ func (c *Clock) probe(r round) (quiet bool, next time.Duration) {
 		case err != nil:
 			_ = m.conn.Close()
 			c.members = slices.DeleteFunc(c.members, func(other *member) bool { return other == m })
-		case !answer.ran:
-			m.restlessSince = time.Time{}
-		case m.restlessSince.IsZero():
-			m.restlessSince = time.Now()
+		case !ran:
+			m.runningSince = time.Time{}
+		case m.runningSince.IsZero():
+			m.runningSince = time.Now()
 		}
 		c.mu.Unlock()
 	}
-	return quiet, next
+	return idle, next
 }
 
 // advance skips to the next timer, or by the step if that is longer, but not past the end of a call of Skip.
@@ -105,7 +92,7 @@ func (c *Clock) advance(r round, next time.Duration) {
 		return
 	}
 	now := c.Now()
-	by := max(next, c.pace.stepAt(now))
+	by := max(next, c.stepAt(now))
 	for _, s := range c.skips {
 		if left := s.until.Sub(now); left > 0 {
 			by = min(by, left)
@@ -117,4 +104,15 @@ func (c *Clock) advance(r round, next time.Duration) {
 	if c.maySkip() {
 		c.offset.add(by)
 	}
+}
+
+func (c *Clock) stepAt(now time.Time) time.Duration {
+	if c.opts.Progress != nil {
+		if progress := c.opts.Progress(); progress != c.progress || c.progressAt.IsZero() {
+			c.progress, c.progressAt = progress, now
+		} else if now.Sub(c.progressAt) >= c.opts.IdleAfter {
+			return c.opts.IdleStep
+		}
+	}
+	return cmp.Or(c.opts.Step, DefaultStep)
 }

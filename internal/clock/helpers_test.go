@@ -17,8 +17,8 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/internal/proc"
 )
 
-// patience bounds, in real time, what takes milliseconds on a machine that is not overloaded.
-const patience = 2 * time.Minute
+// timeout bounds, in real time, what takes milliseconds on a machine that is not overloaded.
+const timeout = 2 * time.Minute
 
 var memberProgram string
 
@@ -53,10 +53,10 @@ type fixture struct {
 }
 
 func start(t *testing.T, opts clock.Options) *fixture {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), timeout)
 	t.Cleanup(cancel)
 	f := &fixture{WithT: NewWithT(t), t: t, ctx: ctx, cores: opts.Cores}
-	f.SetDefaultEventuallyTimeout(patience)
+	f.SetDefaultEventuallyTimeout(timeout)
 	var err error
 	f.clock, err = clock.Start(opts)
 	f.Expect(err).NotTo(HaveOccurred())
@@ -104,7 +104,7 @@ func (f *fixture) join(args ...string) member { return f.joinProgram(memberProgr
 func (f *fixture) finish(m member) (numbers [3]int64) {
 	f.t.Helper()
 	f.clock.Follow(m.PID())
-	f.Eventually(m.Done()).WithTimeout(5 * patience).Should(BeClosed())
+	f.Eventually(m.Done()).WithTimeout(5 * timeout).Should(BeClosed())
 	f.Expect(m.Wait()).To(Succeed(), m.Tail)
 	text, _ := m.output()
 	n, _ := fmt.Sscan(text, &numbers[0], &numbers[1], &numbers[2])

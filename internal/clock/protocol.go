@@ -3,6 +3,7 @@ package clock
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -11,7 +12,7 @@ import (
 	"time"
 )
 
-// The protocol, whose other end is internal/toolchain/patch/net.go.txt. Numbers are little-endian.
+// The protocol, whose other end is internal/build/toolchain/patch/net.go.txt. Numbers are little-endian.
 //
 // A process connects to the socket and sends its pid in 4 bytes. From then on each byte that it receives is a probe,
 // which it answers once it is idle: 1 byte that says whether anything ran since its last answer, and 8 bytes of
@@ -30,22 +31,17 @@ type member struct {
 	followed bool
 	// askedAt is when the probe was sent whose answer has not been read, if there is one.
 	askedAt time.Time
-	// restlessSince is when it began to have run before every answer, if it has.
-	restlessSince time.Time
-}
-
-type answer struct {
-	ran  bool
-	next time.Duration
+	// runningSince is when it began to have run before every answer, if it has.
+	runningSince time.Time
 }
 
 // probe reports no error, since a dead member also fails to answer.
 func (m *member) probe() { _, _ = m.conn.Write([]byte{0}) }
 
-func (m *member) awaitAnswer() (answer, error) {
+func (m *member) awaitAnswer() (ran bool, nextTimer time.Duration, err error) {
 	var reply [9]byte
-	_, err := io.ReadFull(m.conn, reply[:])
-	return answer{ran: reply[0] != 0, next: time.Duration(binary.LittleEndian.Uint64(reply[1:]))}, err
+	_, err = io.ReadFull(m.conn, reply[:])
+	return reply[0] != 0, time.Duration(binary.LittleEndian.Uint64(reply[1:])), err
 }
 
 // hasAnswered reports whether an answer is waiting to be read.
@@ -66,22 +62,22 @@ func (c *Clock) accept() {
 			time.Sleep(time.Millisecond) // closed, or out of descriptors for the moment
 			continue
 		}
-		c.serving.Go(func() { c.greet(conn.(*net.UnixConn)) })
+		c.serving.Go(func() { c.serve(conn.(*net.UnixConn)) })
 	}
 }
 
-func (c *Clock) greet(conn *net.UnixConn) {
+func (c *Clock) serve(conn *net.UnixConn) {
 	keep := context.AfterFunc(c.closing, func() {
 		_ = conn.CloseRead() // ends a blocking read, for which Close would wait
 		_ = conn.Close()
 	})
 	var pid uint32
 	if err := binary.Read(conn, binary.LittleEndian, &pid); err == nil && pid != holderPID {
-		if len(c.cores) > 0 {
+		if len(c.opts.Cores) > 0 {
 			_ = block(conn) // or each answer would first wake the poller, on any core
 		}
 		c.update(func() {
-			c.members = append(c.members, &member{conn: conn, pid: int(pid), followed: c.welcoming})
+			c.members = append(c.members, &member{conn: conn, pid: int(pid), followed: c.followAll})
 			c.changes++
 		})
 		return
@@ -96,32 +92,18 @@ func (c *Clock) greet(conn *net.UnixConn) {
 // Hold stops the clock in dir from skipping until release is called or the caller ends. It is for a joined process
 // that is about to talk to one that has not joined, and would otherwise look idle while it waits for the answer.
 func Hold(dir string) (release func(), err error) {
-	defer func() {
-		if err != nil {
-			err = fmt.Errorf("holding the clock: %w", err)
-		}
-	}()
 	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: filepath.Join(dir, socketFile), Net: "unix"})
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("holding the clock: %w", err)
 	}
-	if err := requestHold(conn); err != nil {
-		_ = conn.Close()
-		return nil, err
+	// The wait is inside a system call, where the caller counts as busy, so no time skips before the hold begins.
+	if err = errors.Join(binary.Write(conn, binary.LittleEndian, uint32(holderPID)), block(conn)); err == nil {
+		_, err = io.ReadFull(conn, make([]byte, 1))
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("holding the clock: %w", err), conn.Close())
 	}
 	return func() { _ = conn.Close() }, nil
-}
-
-// requestHold waits inside a system call, where the caller counts as busy, so no time skips before the hold begins.
-func requestHold(conn *net.UnixConn) error {
-	if err := binary.Write(conn, binary.LittleEndian, uint32(holderPID)); err != nil {
-		return err
-	}
-	if err := block(conn); err != nil {
-		return err
-	}
-	_, err := io.ReadFull(conn, make([]byte, 1))
-	return err
 }
 
 // block makes reads wait inside their system call.

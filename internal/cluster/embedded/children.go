@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,23 +15,29 @@ import (
 )
 
 const (
-	// patience is how long, in real time, a process may take to start. It is ample for a machine that is overloaded.
-	patience = 3 * time.Minute
-	// pollEvery is how often a starting process is asked whether it is ready.
-	pollEvery = 50 * time.Millisecond
-	// busyFor is how long a process must have held up the clock to be blamed.
-	busyFor = 5 * time.Second
+	// startTimeout is how long, in real time, a process may take to start. It is ample for a machine that is overloaded.
+	startTimeout = 3 * time.Minute
+	// pollInterval is how often a starting process is asked whether it is ready.
+	pollInterval = 50 * time.Millisecond
+	// hungAfter is how long a process must have held up the clock to be blamed.
+	hungAfter = 5 * time.Second
 )
 
 // child is a process of the cluster.
 type child struct {
 	*proc.Process
-	// vital is set while its end would break the cluster.
-	vital atomic.Bool
+	// required is set while its end would break the cluster.
+	required atomic.Bool
+}
+
+// death is the cause with which a cluster ends when a component dies.
+type death struct {
+	error
+	component string
 }
 
 // spawn starts a process that Close will kill.
-func (c *Cluster) spawn(spec proc.Spec, vital bool) (*child, error) {
+func (c *Cluster) spawn(spec proc.Spec, required bool) (*child, error) {
 	spec.Env = slices.DeleteFunc(slices.Clone(spec.Env), func(setting string) bool { return strings.HasPrefix(setting, clock.Variable+"=") })
 	if c.clock != nil {
 		spec.Env = append(spec.Env, c.clock.Env())
@@ -48,7 +55,7 @@ func (c *Cluster) spawn(spec proc.Spec, vital bool) (*child, error) {
 		return nil, err
 	}
 	ch := &child{Process: started}
-	ch.vital.Store(vital)
+	ch.required.Store(required)
 	c.children = append(c.children, ch)
 	go c.watch(ch)
 	return ch, nil
@@ -57,12 +64,15 @@ func (c *Cluster) spawn(spec proc.Spec, vital bool) (*child, error) {
 func (c *Cluster) watch(ch *child) {
 	<-ch.Done()
 	c.mu.Lock()
-	defer c.mu.Unlock()
 	c.children = slices.DeleteFunc(c.children, func(other *child) bool { return other == ch })
-	if ch.vital.Load() && c.alive.Err() == nil {
+	if ch.required.Load() && c.alive.Err() == nil {
 		err := ch.Died()
-		c.end(err)
+		c.end(death{err, ch.Name()})
 		c.broken <- err
+	}
+	c.mu.Unlock()
+	if ch.Name() == etcdName {
+		c.kill(apiServerName) // or it would take requests, and keep each waiting for a minute
 	}
 }
 
@@ -72,9 +82,13 @@ func (c *Cluster) running() []*child {
 	return slices.Clone(c.children)
 }
 
-func (c *Cluster) killAll() {
-	for _, ch := range slices.Backward(c.running()) {
-		ch.Kill()
+// kill ends a process without breaking the cluster.
+func (c *Cluster) kill(name string) {
+	for _, ch := range c.running() {
+		if ch.Name() == name {
+			ch.required.Store(false)
+			ch.Kill()
+		}
 	}
 }
 
@@ -116,19 +130,12 @@ func (c *Cluster) awaitJoin(ctx context.Context, ch *child) error {
 	joining, ended := context.WithCancelCause(joining)
 	defer ended(nil)
 	go func() {
-		select {
-		case <-ch.Done():
-			time.Sleep(time.Second) // the greeting of a process that ended at once may still be on its way
-			ended(errors.New("it ended first"))
-		case <-joining.Done():
-		}
+		<-ch.Done()
+		time.Sleep(time.Second) // the first message of a process that ended at once may still be on its way
+		ended(errors.New("it ended first"))
 	}()
-	err := c.clock.AwaitJoin(joining, ch.PID())
-	switch {
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	case err != nil:
-		return ch.Failure("cannot run: " + err.Error())
+	if err := c.clock.AwaitJoin(joining, ch.PID()); err != nil {
+		return cmp.Or(context.Cause(ctx), ch.Failure("cannot run: "+err.Error()))
 	}
 	return nil
 }
@@ -140,7 +147,7 @@ func (c *Cluster) awaitReady(ctx context.Context, ch *child, ready func(context.
 	}
 	ctx, stop := c.whileAlive(ctx)
 	defer stop()
-	waiting, giveUp := context.WithTimeout(ctx, patience)
+	waiting, giveUp := context.WithTimeout(ctx, startTimeout)
 	defer giveUp()
 	for {
 		err := ready(waiting)
@@ -148,49 +155,11 @@ func (c *Cluster) awaitReady(ctx context.Context, ch *child, ready func(context.
 			return nil
 		}
 		select {
-		case <-time.After(pollEvery):
+		case <-time.After(pollInterval):
 		case <-ch.Done():
-			if c.alive.Err() != nil {
-				return context.Cause(c.alive)
-			}
-			return ch.Died()
+			return cmp.Or(context.Cause(c.alive), ch.Died())
 		case <-waiting.Done():
-			if ctx.Err() != nil {
-				return context.Cause(ctx)
-			}
-			return ch.Failure(fmt.Sprintf("is not ready after %s (%v)", patience, err))
+			return cmp.Or(context.Cause(ctx), ch.Failure(fmt.Sprintf("is not ready after %s (%v)", startTimeout, err)))
 		}
 	}
-}
-
-// Hung says why a cluster makes no progress. It names, with the end of its log, each process that keeps the clock
-// from skipping, or else a component that fails its health check. It is nil if it finds no fault.
-func (c *Cluster) Hung(ctx context.Context) error {
-	var busy []int
-	if c.clock != nil {
-		busy = c.clock.Busy(busyFor)
-	}
-	children := c.running()
-	var faults []error
-	for _, ch := range children {
-		if slices.Contains(busy, ch.PID()) {
-			faults = append(faults, ch.Failure("is never idle, so no time can be skipped"))
-		}
-	}
-	if len(faults) > 0 {
-		return errors.Join(faults...)
-	}
-	defer c.hold()()
-	checks := c.healthChecks()
-	for _, ch := range children { // in the order of their start, so that a cause comes before its effects
-		if check, ok := checks[ch.Name()]; ok {
-			checking, cancel := context.WithTimeout(ctx, busyFor)
-			err := check(checking)
-			cancel()
-			if err != nil {
-				return ch.Failure(fmt.Sprintf("fails its health check (%v)", err))
-			}
-		}
-	}
-	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -56,9 +57,10 @@ type Cluster struct {
 	// private holds the credentials, etcd's data and etcd's sockets.
 	private *scratch.Dir
 	clock   *clock.Clock
-	ports   ports
 	config  *rest.Config
 	client  kubernetes.Interface
+	// ports has one for each component that listens, and one for Karpenter's metrics.
+	ports map[string]port
 
 	// alive ends when a component dies or the cluster is closed, and its cause says which.
 	alive  context.Context
@@ -86,7 +88,7 @@ func Start(ctx context.Context, opts Options) (_ *Cluster, err error) {
 	if err := os.MkdirAll(opts.Dir, 0o750); err != nil {
 		return nil, fmt.Errorf("making a directory for the cluster's logs: %w", err)
 	}
-	c := &Cluster{opts: opts, broken: make(chan error, 1)}
+	c := &Cluster{opts: opts, ports: map[string]port{}, broken: make(chan error, 1)}
 	if c.private, err = scratch.New(); err != nil {
 		return nil, err
 	}
@@ -103,7 +105,7 @@ func (c *Cluster) Kubeconfig() string { return c.private.Path(kubeconfigFile) }
 // TempDir is a private directory that is removed with the cluster.
 func (c *Cluster) TempDir() string { return c.private.Path() }
 
-// Config is that kubeconfig, loaded, and without a rate limit.
+// Config is that kubeconfig, loaded, and without a rate limit. A request that fails since a component has died names it.
 func (c *Cluster) Config() *rest.Config { return rest.CopyConfig(c.config) }
 
 // ControllerLog is Karpenter's log, across restarts.
@@ -152,8 +154,12 @@ func (c *Cluster) SaveLogs(context.Context) error { return nil }
 // Close kills every process, and removes all but the logs. It may be called again.
 func (c *Cluster) Close(context.Context) error {
 	c.end(errClosed)
-	c.killAll()
-	c.ports.release()
+	for _, ch := range slices.Backward(c.running()) {
+		ch.Kill()
+	}
+	for _, reserved := range c.ports {
+		_ = reserved.Close() // it fails when called again
+	}
 	var err error
 	if c.clock != nil {
 		err = c.clock.Close()

@@ -162,6 +162,27 @@ func namesTheFaulty(t *testing.T, c *embeddedtest.Cluster) {
 	g.Eventually(skipped, time.Minute).Should(Receive(death))
 }
 
+func TestTheDeathOfEtcdEndsEveryWaitAndIsNamed(t *testing.T) {
+	g, ctx := NewWithT(t), t.Context()
+	c, err := embedded.Start(ctx, embeddedtest.Options(t))
+	g.Expect(err).NotTo(HaveOccurred())
+	defer func() { g.Expect(c.Close(ctx)).To(Succeed()) }()
+	nodes := kubernetes.NewForConfigOrDie(c.Config()).CoreV1().Nodes()
+
+	g.Expect(syscall.Kill(c.PIDs()["etcd"], syscall.SIGKILL)).To(Succeed())
+	killed, named := time.Now(), MatchError(ContainSubstring("etcd ended unexpectedly"))
+	_, err = nodes.Create(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "late"}}, metav1.CreateOptions{})
+	g.Expect(err).To(named)
+	_, err = nodes.List(ctx, metav1.ListOptions{})
+	g.Expect(err).To(named)
+	g.Expect(c.Skip(ctx, time.Hour)).To(named)
+	g.Expect(c.Start(ctx, provider.Settings{})).To(named)
+	g.Expect(c.Hung(ctx)).To(named)
+	g.Eventually(c.Broken()).Should(Receive(named))
+	g.Expect(c.Close(ctx)).To(Succeed())
+	g.Expect(time.Since(killed)).To(BeNumerically("<", 20*time.Second))
+}
+
 func TestAFailedStartNamesTheComponentAndLeavesNothing(t *testing.T) {
 	g, opts, temp := NewWithT(t), embeddedtest.Options(t), shortTempDir(t)
 	t.Setenv("TMPDIR", temp)

@@ -15,6 +15,8 @@ const (
 	schedulerName  = "kube-scheduler"
 	cloudName      = "cloud"
 	controllerName = "controller"
+	// metricsName is only that of a port.
+	metricsName = "metrics"
 )
 
 // RuntimeEnv tunes a Go program for the clock. With one processor it has no threads to wake and put to sleep on every
@@ -33,13 +35,11 @@ func (c *Cluster) controlPlane(name string, args ...string) proc.Spec {
 	return c.component(name, c.opts.Binaries.ControlPlane, append([]string{name}, args...)...)
 }
 
-func (c *Cluster) socketURL(name string) string { return "unix://" + c.private.Path(name) }
-
 // etcd listens only on sockets in the private directory.
 func (c *Cluster) etcd() proc.Spec {
 	return c.controlPlane(etcdName,
 		"--data-dir=etcd",
-		"--listen-client-urls="+c.socketURL(etcdSocket),
+		"--listen-client-urls=unix://"+c.private.Path(etcdSocket),
 		// These two must look like host:port, which etcd takes for the name of a file. Nothing connects to them.
 		"--advertise-client-urls=unix://unused:0",
 		"--listen-peer-urls=unix://peer:0",
@@ -52,10 +52,10 @@ func (c *Cluster) etcd() proc.Spec {
 
 func (c *Cluster) apiServer() proc.Spec {
 	spec := c.controlPlane(apiServerName, append(c.auditFlags(),
-		"--etcd-servers="+c.socketURL(etcdSocket),
+		"--etcd-servers=unix://"+c.private.Path(etcdSocket),
 		"--bind-address=127.0.0.1",
 		"--advertise-address=127.0.0.1",
-		fmt.Sprint("--secure-port=", c.ports.apiServer.number),
+		fmt.Sprint("--secure-port=", c.ports[apiServerName].number()),
 		"--tls-cert-file="+servingCertFile,
 		"--tls-private-key-file="+servingKeyFile,
 		"--anonymous-auth=false",
@@ -130,7 +130,7 @@ func (c *Cluster) scheduler() proc.Spec {
 func (c *Cluster) cloud() proc.Spec {
 	return c.component(cloudName, c.opts.Binaries.Cloud, append([]string{
 		"--kubeconfig=" + c.Kubeconfig(),
-		"--health-probe-bind-address=" + c.ports.cloudHealth.address(),
+		"--health-probe-bind-address=" + c.ports[cloudName].address(),
 		fmt.Sprint("--kubelets-only=", c.opts.Provider != nil),
 		fmt.Sprint("--heartbeat=", c.opts.heartbeat()),
 	}, c.opts.CloudArgs...)...)

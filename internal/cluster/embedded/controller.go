@@ -14,17 +14,8 @@ func (c *Cluster) Kill(context.Context) error {
 	c.restarting.Lock()
 	defer c.restarting.Unlock()
 	defer c.hold()()
-	c.killController()
+	c.kill(controllerName)
 	return nil
-}
-
-func (c *Cluster) killController() {
-	for _, ch := range c.running() {
-		if ch.Name() == controllerName {
-			ch.vital.Store(false)
-			ch.Kill()
-		}
-	}
 }
 
 // Start kills Karpenter if it runs, starts it with these settings, and returns once it is ready. If it does not
@@ -37,27 +28,27 @@ func (c *Cluster) Start(ctx context.Context, settings provider.Settings) error {
 	c.restarting.Lock()
 	defer c.restarting.Unlock()
 	defer c.hold()()
-	c.killController()
+	c.kill(controllerName)
 
 	spec := c.component(controllerName, c.opts.Binaries.Controller,
-		fmt.Sprint("--metrics-port=", c.ports.metrics.number),
-		fmt.Sprint("--health-probe-port=", c.ports.controllerHealth.number))
+		fmt.Sprint("--metrics-port=", c.ports[metricsName].number()),
+		fmt.Sprint("--health-probe-port=", c.ports[controllerName].number()))
 	if c.opts.Provider != nil {
 		spec.Dir = c.opts.Binaries.ProviderDir
 		c.opts.Provider.configure(&spec, settings)
 	}
 	// The only controller needs no election, and its successor would have to wait out the lease.
-	spec.Env = append(append(spec.Env, "KUBECONFIG="+c.Kubeconfig(), "DISABLE_LEADER_ELECTION=true"), env...)
-	spec.Env = slices.Concat(spec.Env, c.opts.fleetEnv(), c.opts.ControllerEnv)
+	spec.Env = append(spec.Env, "KUBECONFIG="+c.Kubeconfig(), "DISABLE_LEADER_ELECTION=true")
+	spec.Env = slices.Concat(spec.Env, env, c.opts.fleetEnv(), c.opts.ControllerEnv)
 	controller, err := c.spawn(spec, false)
 	if err != nil {
 		return err
 	}
-	if err := c.awaitReady(ctx, controller, c.controllerReady); err != nil {
+	if err := c.awaitReady(ctx, controller, c.readyz(controllerName)); err != nil {
 		controller.Kill()
 		return err
 	}
-	controller.vital.Store(true)
+	controller.required.Store(true)
 	select {
 	case <-controller.Done(): // too early for the cluster to have noticed
 		return controller.Died()
@@ -67,7 +58,7 @@ func (c *Cluster) Start(ctx context.Context, settings provider.Settings) error {
 }
 
 // MetricsURL is where Karpenter serves its metrics. It stays the same across restarts.
-func (c *Cluster) MetricsURL() string { return "http://" + c.ports.metrics.address() + "/metrics" }
+func (c *Cluster) MetricsURL() string { return "http://" + c.ports[metricsName].address() + "/metrics" }
 
 // Metrics returns Karpenter's metrics in Prometheus' text format.
 func (c *Cluster) Metrics(ctx context.Context) (string, error) {

@@ -9,6 +9,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"time"
 
@@ -43,7 +44,7 @@ func (c *Cluster) writeCredentials() error {
 	const name = "sawhorse"
 	token := rand.Text()
 	kubeconfig, err := clientcmd.Write(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: "https://" + c.ports.apiServer.address(), CertificateAuthorityData: servingCert}},
+		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: "https://" + c.ports[apiServerName].address(), CertificateAuthorityData: servingCert}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: token}},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
 		CurrentContext: name,
@@ -66,6 +67,7 @@ func (c *Cluster) writeCredentials() error {
 		return err
 	}
 	c.config.QPS = -1
+	c.config.Wrap(func(next http.RoundTripper) http.RoundTripper { return explainingTransport{next, c.alive} })
 	c.client, err = kubernetes.NewForConfig(c.config)
 	return err
 }

@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,24 +9,42 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"slices"
+	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
-
-// anchorNode is the Node that the fake cloud keeps Ready, whatever happens to the others.
-const anchorNode = "sawhorse-anchor"
 
 // direct uses no proxy, and keeps no connection that a restart would break.
 var direct = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 
-func (c *Cluster) healthChecks() map[string]func(context.Context) error {
-	return map[string]func(context.Context) error{
-		etcdName:       c.etcdReady,
-		apiServerName:  c.apiServerReady,
-		cloudName:      c.cloudReady,
-		controllerName: c.controllerReady,
+// Hung says why a cluster makes no progress. It names, with the end of its log, a component that has died, or else each
+// process that keeps the clock from skipping, or else one that fails its health check. It is nil if it finds no fault.
+func (c *Cluster) Hung(ctx context.Context) error {
+	var busy []error
+	for _, ch := range c.running() {
+		if c.clock != nil && slices.Contains(c.clock.Busy(hungAfter), ch.PID()) {
+			busy = append(busy, ch.Failure("is never idle, so no time can be skipped"))
+		}
 	}
+	if err := cmp.Or(context.Cause(c.alive), errors.Join(busy...)); err != nil {
+		return err
+	}
+	defer c.hold()()
+	checks := map[string]func(context.Context) error{
+		etcdName: c.etcdReady, apiServerName: c.apiServerReady, cloudName: c.readyz(cloudName), controllerName: c.readyz(controllerName),
+	}
+	for _, ch := range c.running() { // in the order of their start, so that a cause comes before its effects
+		if check, ok := checks[ch.Name()]; ok {
+			checking, cancel := context.WithTimeout(ctx, hungAfter)
+			err := check(checking)
+			cancel()
+			if err != nil {
+				return ch.Failure(fmt.Sprintf("fails its health check (%v)", err))
+			}
+		}
+	}
+	return nil
 }
 
 func (c *Cluster) etcdListens(context.Context) error {
@@ -53,25 +72,33 @@ func (c *Cluster) managerReady(ctx context.Context) error {
 	return err
 }
 
-func (c *Cluster) cloudReady(ctx context.Context) error {
-	if _, err := get(ctx, direct, "http://"+c.ports.cloudHealth.address()+"/readyz"); err != nil {
+func (c *Cluster) readyz(component string) func(context.Context) error {
+	return func(ctx context.Context) error {
+		_, err := get(ctx, direct, "http://"+c.ports[component].address()+"/readyz")
 		return err
 	}
-	anchor, err := c.client.CoreV1().Nodes().Get(ctx, anchorNode, metav1.GetOptions{})
-	if err != nil {
-		return err
-	}
-	for _, condition := range anchor.Status.Conditions {
-		if condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionTrue {
-			return nil
-		}
-	}
-	return errors.New("the Node " + anchorNode + " is not Ready")
 }
 
-func (c *Cluster) controllerReady(ctx context.Context) error {
-	_, err := get(ctx, direct, "http://"+c.ports.controllerHealth.address()+"/readyz")
-	return err
+// explainingTransport fails a request with the death of a component, if that is why it failed.
+type explainingTransport struct {
+	http.RoundTripper
+	alive context.Context
+}
+
+func (t explainingTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.RoundTripper.RoundTrip(request)
+	if err != nil && request.URL.Path != "/readyz" { // which is asked before the API server listens
+		select {
+		case <-t.alive.Done():
+			// This leaves out the end of the log, since client-go retries an error that mentions a closed connection.
+			if died, ok := errors.AsType[death](context.Cause(t.alive)); ok {
+				err = fmt.Errorf("%s ended unexpectedly, and its log says why", died.component)
+			}
+		case <-request.Context().Done():
+		case <-time.After(time.Second): // a connection breaks a moment before its process is seen to have ended
+		}
+	}
+	return response, err
 }
 
 func get(ctx context.Context, client *http.Client, url string) (string, error) {

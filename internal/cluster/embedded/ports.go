@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -11,56 +12,23 @@ const lowestPort, highestPort = 20000, 32000
 
 // port is a TCP port that is kept for a child. The UDP port of the same number is bound for as long as the cluster
 // lives, which tells every other cluster that the number is taken, even while that child is down.
-type port struct {
-	number      int
-	reservation net.PacketConn
-}
+type port struct{ net.PacketConn }
 
-type ports struct{ apiServer, cloudHealth, controllerHealth, metrics port }
+func (p port) address() string { return p.LocalAddr().String() }
+func (p port) number() int     { return p.LocalAddr().(*net.UDPAddr).Port }
 
-func (p *ports) all() []*port {
-	return []*port{&p.apiServer, &p.cloudHealth, &p.controllerHealth, &p.metrics}
-}
-
-func (p *ports) reserve() error {
-	for _, each := range p.all() {
-		if err := each.reserve(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (p *ports) release() {
-	for _, each := range p.all() {
-		if each.reservation != nil {
-			_ = each.reservation.Close()
-		}
-	}
-}
-
-func (p *port) address() string { return fmt.Sprint("127.0.0.1:", p.number) }
-
-func (p *port) reserve() (err error) {
+func reservePort() (_ port, err error) {
 	for range 200 {
-		p.number = lowestPort + rand.IntN(highestPort-lowestPort)
-		if err = p.tryReserve(); err == nil {
-			return nil
+		var reserved port
+		address := fmt.Sprint("127.0.0.1:", lowestPort+rand.IntN(highestPort-lowestPort))
+		if reserved.PacketConn, err = net.ListenPacket("udp", address); err != nil {
+			continue
 		}
+		var trial net.Listener
+		if trial, err = net.Listen("tcp", address); err == nil {
+			return reserved, trial.Close()
+		}
+		err = errors.Join(err, reserved.Close())
 	}
-	return fmt.Errorf("finding a free port between %d and %d: %w", lowestPort, highestPort, err)
-}
-
-func (p *port) tryReserve() error {
-	reservation, err := net.ListenPacket("udp", p.address())
-	if err != nil {
-		return err
-	}
-	trial, err := net.Listen("tcp", p.address())
-	if err != nil {
-		_ = reservation.Close()
-		return err
-	}
-	p.reservation = reservation
-	return trial.Close()
+	return port{}, fmt.Errorf("finding a free port between %d and %d: %w", lowestPort, highestPort, err)
 }

@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -22,8 +23,12 @@ func (c *Cluster) start(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := c.ports.reserve(); err != nil {
-		return err
+	for _, name := range []string{apiServerName, cloudName, controllerName, metricsName} {
+		reserved, err := reservePort()
+		if err != nil {
+			return err
+		}
+		c.ports[name] = reserved
 	}
 	if err := c.writeCredentials(); err != nil {
 		return fmt.Errorf("making the cluster's credentials: %w", err)
@@ -42,7 +47,7 @@ func (c *Cluster) start(ctx context.Context) error {
 	rest, ctx := errgroup.WithContext(ctx)
 	rest.Go(func() error { return c.launch(ctx, c.manager(), c.managerReady) })
 	rest.Go(func() error { return c.launch(ctx, c.scheduler(), func(context.Context) error { return nil }) })
-	rest.Go(func() error { return c.launch(ctx, c.cloud(), c.cloudReady) })
+	rest.Go(func() error { return c.launch(ctx, c.cloud(), c.readyz(cloudName)) })
 	rest.Go(func() error { return c.Start(ctx, c.opts.Settings) })
 	return rest.Wait()
 }
@@ -63,13 +68,10 @@ func (c *Cluster) installCRDs() error {
 	}
 	log.SetLogger(logr.Discard()) // unless one is set; with none, envtest's first line would print a stack trace
 	_, err = envtest.InstallCRDs(c.Config(), envtest.CRDInstallOptions{
-		Paths: []string{c.opts.Binaries.CRDs}, ErrorIfPathMissing: true, CRDs: crds, MaxTime: patience, PollInterval: pollEvery,
+		Paths: []string{c.opts.Binaries.CRDs}, ErrorIfPathMissing: true, CRDs: crds, MaxTime: startTimeout, PollInterval: pollInterval,
 	})
-	switch {
-	case c.alive.Err() != nil:
-		return context.Cause(c.alive)
-	case err != nil:
-		return fmt.Errorf("installing the CRDs: %w", err)
+	if err != nil {
+		return cmp.Or(context.Cause(c.alive), fmt.Errorf("installing the CRDs: %w", err))
 	}
 	return nil
 }

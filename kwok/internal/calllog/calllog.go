@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"slices"
 	"sync"
@@ -44,14 +45,13 @@ type Reader struct {
 
 // Follow returns a Reader of what is appended to a file from now on. The file need not exist yet.
 func Follow(path string) (*Reader, error) {
-	info, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return &Reader{path: path}, nil
-	}
-	if err != nil {
+	reader := &Reader{path: path}
+	if info, err := os.Stat(path); err == nil {
+		reader.offset = info.Size()
+	} else if !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("opening the controller's log: %w", err)
 	}
-	return &Reader{path: path, offset: info.Size()}, nil
+	return reader, nil
 }
 
 // Calls returns the calls so far, oldest first.
@@ -66,8 +66,9 @@ func (r *Reader) Calls(context.Context) ([]provider.Call, error) {
 	text = text[:bytes.LastIndexByte(text, '\n')+1]
 	r.offset += int64(len(text))
 	for raw := range bytes.Lines(text) {
-		if call, ok := parse(raw); ok {
-			r.calls = append(r.calls, call)
+		var parsed line
+		if bytes.Contains(raw, []byte(message)) && json.Unmarshal(raw, &parsed) == nil && parsed.Message == message {
+			r.calls = append(r.calls, parsed.Call)
 		}
 	}
 	slices.SortStableFunc(r.calls, func(a, b provider.Call) int { return a.At.Compare(b.At) })
@@ -80,16 +81,5 @@ func (r *Reader) unread() ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	if _, err := file.Seek(r.offset, io.SeekStart); err != nil {
-		return nil, err
-	}
-	return io.ReadAll(file)
-}
-
-func parse(raw []byte) (provider.Call, bool) {
-	var parsed line
-	if !bytes.Contains(raw, []byte(message)) || json.Unmarshal(raw, &parsed) != nil {
-		return provider.Call{}, false
-	}
-	return parsed.Call, parsed.Message == message
+	return io.ReadAll(io.NewSectionReader(file, r.offset, math.MaxInt64))
 }

@@ -1,8 +1,9 @@
-// Package cloud runs the instances of the ledger: it boots, reboots and shuts them down, and plays their faults.
+// Package cloud runs the Instances: it boots, reboots and shuts them down, and plays their faults.
 package cloud
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -35,16 +36,13 @@ type Cloud struct {
 
 // Register starts the cloud with the manager.
 func (c *Cloud) Register(mgr manager.Manager) error {
-	sameName := handler.EnqueueRequestsFromMapFunc(loop.SameName)
-	err := loop.New(mgr, "cloud.instance").For(&instance.Instance{}).
-		Watches(&corev1.Node{}, sameName).
-		Watches(&fault.Fault{}, faults.OnVictims(faults.Itself)).
-		Complete(loop.Each(c.Client, c.sync))
-	if err != nil {
-		return err
-	}
-	return loop.New(mgr, "cloud.node").For(&corev1.Node{}).Watches(&instance.Instance{}, sameName).
-		Complete(loop.Each(c.Client, c.removeStrayNode))
+	sameName := &handler.EnqueueRequestForObject{}
+	return errors.Join(
+		loop.New(mgr, "cloud.instance").For(&instance.Instance{}).Watches(&corev1.Node{}, sameName).
+			Watches(&fault.Fault{}, faults.OnVictims(faults.Itself)).Complete(loop.Each(c.Client, c.sync)),
+		loop.New(mgr, "cloud.node").For(&corev1.Node{}).Watches(&instance.Instance{}, sameName).
+			Complete(loop.Each(c.Client, c.removeStrayNode)),
+	)
 }
 
 func (c *Cloud) sync(ctx context.Context, inst *instance.Instance) (time.Duration, error) {
@@ -62,10 +60,7 @@ func (c *Cloud) sync(ctx context.Context, inst *instance.Instance) (time.Duratio
 		proceed = c.reboot
 	}
 	again, err := proceed(ctx, inst)
-	if untilReclaimed > 0 && (again == 0 || untilReclaimed < again) {
-		again = untilReclaimed
-	}
-	return again, err
+	return loop.Sooner(again, untilReclaimed), err
 }
 
 // advance saves a new state and step, and starts the clock on them.
@@ -110,7 +105,7 @@ func (c *Cloud) shutDown(ctx context.Context, inst *instance.Instance) (time.Dur
 	return 0, loop.SetFinalizer(ctx, c.Client, inst, instance.Finalizer, false)
 }
 
-// destroy takes an instance out of the ledger at once.
+// destroy removes an instance at once.
 func (c *Cloud) destroy(ctx context.Context, name string) error {
 	inst := &instance.Instance{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	err := c.API.Delete(ctx, inst)
@@ -134,8 +129,8 @@ func (c *Cloud) removeStrayNode(ctx context.Context, node *corev1.Node) (time.Du
 
 func registered(node *corev1.Node) bool { return node.Labels[karpv1.NodeRegisteredLabelKey] == "true" }
 
-// Under implements kubelet.Machines. The machine under a Node that is not this cloud's always runs.
-func (c *Cloud) Under(ctx context.Context, node *corev1.Node) (kubelet.Machine, error) {
+// MachineOf returns the machine under a Node. That of a Node that is not this cloud's always runs.
+func (c *Cloud) MachineOf(ctx context.Context, node *corev1.Node) (kubelet.Machine, error) {
 	name, ours := instance.NameOf(node.Spec.ProviderID)
 	if !ours {
 		return kubelet.Machine{}, nil
@@ -146,9 +141,6 @@ func (c *Cloud) Under(ctx context.Context, node *corev1.Node) (kubelet.Machine, 
 	}
 	return machineOf(inst), nil
 }
-
-// Kind implements kubelet.Machines.
-func (*Cloud) Kind() client.Object { return &instance.Instance{} }
 
 func machineOf(inst *instance.Instance) kubelet.Machine {
 	return kubelet.Machine{

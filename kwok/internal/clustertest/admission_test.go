@@ -12,7 +12,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
 )
 
-func admission(s *scene) {
+func admission(s *fixture) {
 	submit := func(spec string) error {
 		f := &unstructured.Unstructured{}
 		lo.Must0(yaml.Unmarshal([]byte("{apiVersion: sawhorse.test/v1alpha1, kind: Fault, metadata: {name: tried}, spec: {"+spec+"}}"), f))

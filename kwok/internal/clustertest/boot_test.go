@@ -17,11 +17,11 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/instance"
 )
 
-func (s *scene) hasInstance(providerID string) bool {
+func (s *fixture) hasInstance(providerID string) bool {
 	return lo.Must(s.cloud.Instances.HasInstance(s.t.Context(), &corev1.Node{Spec: corev1.NodeSpec{ProviderID: providerID}}))
 }
 
-func ledger(s *scene) {
+func instances(s *fixture) {
 	m := s.launch(func(claim *karpv1.NodeClaim) {
 		claim.Spec.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1500m")}
 	})
@@ -58,10 +58,10 @@ func ledger(s *scene) {
 	s.Expect(s.Start(s.t.Context(), settings)).To(Succeed())
 }
 
-func deniedRegistration(s *scene) {
+func deniedRegistration(s *fixture) {
 	policy := &admissionv1.ValidatingAdmissionPolicy{Spec: admissionv1.ValidatingAdmissionPolicySpec{
 		MatchConstraints: &admissionv1.MatchResources{
-			ObjectSelector: &metav1.LabelSelector{MatchLabels: map[string]string{sceneLabel: s.name}},
+			ObjectSelector: &metav1.LabelSelector{MatchLabels: map[string]string{fixtureLabel: s.name}},
 			ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: admissionv1.RuleWithOperations{
 				Operations: []admissionv1.OperationType{admissionv1.Create},
 				Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"nodes"}},
@@ -82,7 +82,7 @@ func deniedRegistration(s *scene) {
 	s.initialized(m)
 }
 
-func bootFaults(s *scene) {
+func bootFaults(s *fixture) {
 	gpu := s.cloud.Details.ExtendedResource
 	lifted := corev1.Taint{Key: "startup.sawhorse.test/agent", Effect: corev1.TaintEffectNoSchedule}
 	foreign := corev1.Taint{Key: "example.com/agent", Effect: corev1.TaintEffectNoSchedule}
@@ -125,7 +125,7 @@ func bootFaults(s *scene) {
 	s.Expect(m.node.Spec.Taints).To(ConsistOf(foreign))
 }
 
-func readinessTTL(s *scene) {
+func readinessTTL(s *fixture) {
 	expired := s.cloud.Details.ReadinessTTLCondition
 	stuck := s.inject(fault.Spec{Type: fault.NeverReady})
 	withTTL := func(ttl string) machine {

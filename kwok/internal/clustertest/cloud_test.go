@@ -28,7 +28,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/instance"
 )
 
-// settings turn repair off, so that Karpenter leaves the sick nodes to the tests.
+// settings turn repair off, so that Karpenter leaves the unhealthy nodes to the tests.
 var settings = provider.Settings{FeatureGates: map[string]bool{"NodeRepair": false, "NodeOverlay": true, "StaticCapacity": true}}
 
 func TestCloud(t *testing.T) {
@@ -38,10 +38,10 @@ func TestCloud(t *testing.T) {
 
 	for i, test := range []struct {
 		name string
-		body func(*scene)
+		body func(*fixture)
 	}{
 		{"admission", admission},
-		{"ledger", ledger},
+		{"instances", instances},
 		{"denied registration", deniedRegistration},
 		{"conditions", conditions},
 		{"silence", silence},
@@ -56,7 +56,7 @@ func TestCloud(t *testing.T) {
 		{"volumes", volumes},
 		{"readiness TTL", readinessTTL},
 	} {
-		t.Run(test.name, func(t *testing.T) { test.body(newScene(t, cluster, fmt.Sprintf("scene-%d", i))) })
+		t.Run(test.name, func(t *testing.T) { test.body(newFixture(t, cluster, fmt.Sprintf("fixture-%d", i))) })
 	}
 	for _, path := range []string{cluster.CloudLog(), cluster.ControllerLog()} {
 		if log := string(lo.Must(os.ReadFile(path))); strings.Contains(log, "goroutine ") {
@@ -65,10 +65,10 @@ func TestCloud(t *testing.T) {
 	}
 }
 
-const sceneLabel = "sawhorse.test/scene"
+const fixtureLabel = "sawhorse.test/fixture"
 
-// scene is one test's share of the cluster. What it makes is labelled with its name, and deleted afterwards.
-type scene struct {
+// fixture is one test's share of the cluster. What it makes is labelled with its name, and deleted afterwards.
+type fixture struct {
 	*WithT
 	*embeddedtest.Cluster
 	t     *testing.T
@@ -78,8 +78,8 @@ type scene struct {
 	made  []client.Object
 }
 
-func newScene(t *testing.T, cluster *embeddedtest.Cluster, name string) *scene {
-	s := &scene{WithT: NewWithT(t), Cluster: cluster, t: t, name: name}
+func newFixture(t *testing.T, cluster *embeddedtest.Cluster, name string) *fixture {
+	s := &fixture{WithT: NewWithT(t), Cluster: cluster, t: t, name: name}
 	s.cloud = lo.Must(kwok.Provider(kwok.Options{Config: cluster.Config(), ControllerLog: cluster.ControllerLog()}))
 	s.class = lo.Must(s.cloud.NodeClass())
 	s.class.SetName(name)
@@ -94,23 +94,23 @@ func newScene(t *testing.T, cluster *embeddedtest.Cluster, name string) *scene {
 	return s
 }
 
-func (s *scene) create(object client.Object) {
+func (s *fixture) create(object client.Object) {
 	s.t.Helper()
 	if object.GetName() == "" {
 		object.SetName(fmt.Sprintf("%s-%d", s.name, len(s.made)))
 	}
-	object.SetLabels(lo.Assign(object.GetLabels(), map[string]string{sceneLabel: s.name}))
+	object.SetLabels(lo.Assign(object.GetLabels(), map[string]string{fixtureLabel: s.name}))
 	s.Expect(s.Client.Create(s.t.Context(), object)).To(Succeed())
 	s.made = append(s.made, object)
 }
 
-func (s *scene) delete(object client.Object) {
+func (s *fixture) delete(object client.Object) {
 	s.t.Helper()
 	s.Expect(s.Client.Delete(s.t.Context(), object)).To(Succeed())
 }
 
 // exists also brings the object up to date.
-func (s *scene) exists(object client.Object) bool {
+func (s *fixture) exists(object client.Object) bool {
 	s.t.Helper()
 	key := client.ObjectKeyFromObject(object)
 	fresh := reflect.New(reflect.TypeOf(object).Elem()).Interface().(client.Object)
@@ -123,7 +123,7 @@ func (s *scene) exists(object client.Object) bool {
 	return true
 }
 
-func (s *scene) edit(object client.Object, change func()) {
+func (s *fixture) edit(object client.Object, change func()) {
 	s.t.Helper()
 	s.Expect(s.exists(object)).To(BeTrue())
 	before := object.DeepCopyObject().(client.Object)
@@ -132,7 +132,7 @@ func (s *scene) edit(object client.Object, change func()) {
 }
 
 // until passes time until an object exists and is as wanted, and returns how much that took.
-func (s *scene) until(within time.Duration, object client.Object, wanted func() bool) time.Duration {
+func (s *fixture) until(within time.Duration, object client.Object, wanted func() bool) time.Duration {
 	s.t.Helper()
 	return s.Await(s.t, within, func() error {
 		if !s.exists(object) {
@@ -142,17 +142,17 @@ func (s *scene) until(within time.Duration, object client.Object, wanted func() 
 	})
 }
 
-func (s *scene) untilGone(within time.Duration, object client.Object) time.Duration {
+func (s *fixture) untilGone(within time.Duration, object client.Object) time.Duration {
 	s.t.Helper()
 	return s.Await(s.t, within, func() error {
 		return lo.Validate(!s.exists(object), "still there:\n%s", lo.Must(yaml.Marshal(object)))
 	})
 }
 
-// inject returns a fault that is in force on this scene, or on the machines given.
-func (s *scene) inject(spec fault.Spec, on ...machine) *fault.Fault {
+// inject returns a fault that is in force on this fixture, or on the machines given.
+func (s *fixture) inject(spec fault.Spec, on ...machine) *fault.Fault {
 	s.t.Helper()
-	spec.Target.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{sceneLabel: s.name}}
+	spec.Target.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{fixtureLabel: s.name}}
 	spec.Target.Nodes = lo.Map(on, func(m machine, _ int) string { return m.node.Name })
 	f := &fault.Fault{Spec: spec}
 	s.create(f)
@@ -160,7 +160,7 @@ func (s *scene) inject(spec fault.Spec, on ...machine) *fault.Fault {
 	return f
 }
 
-func (s *scene) lift(f *fault.Fault) {
+func (s *fixture) lift(f *fault.Fault) {
 	s.t.Helper()
 	s.delete(f)
 	s.untilGone(10*time.Second, f)
@@ -173,11 +173,11 @@ type machine struct {
 	node     *corev1.Node
 }
 
-func (s *scene) classRef() *karpv1.NodeClassReference {
+func (s *fixture) classRef() *karpv1.NodeClassReference {
 	return &karpv1.NodeClassReference{Group: s.class.GroupVersionKind().Group, Kind: s.class.GetKind(), Name: s.class.GetName()}
 }
 
-func (s *scene) launch(changes ...func(*karpv1.NodeClaim)) machine {
+func (s *fixture) launch(changes ...func(*karpv1.NodeClaim)) machine {
 	s.t.Helper()
 	claim := &karpv1.NodeClaim{Spec: karpv1.NodeClaimSpec{NodeClassRef: s.classRef(), Requirements: s.cloud.NodePool.DeepCopy().Spec.Template.Spec.Requirements}}
 	for _, change := range changes {
@@ -205,7 +205,7 @@ func (m machine) has(t corev1.NodeConditionType, status corev1.ConditionStatus) 
 	return func() bool { return m.condition(t).Status == status }
 }
 
-func (s *scene) initialized(machines ...machine) {
+func (s *fixture) initialized(machines ...machine) {
 	s.t.Helper()
 	for _, m := range machines {
 		s.until(30*time.Second, m.claim, m.is(karpv1.ConditionTypeInitialized))
@@ -214,7 +214,7 @@ func (s *scene) initialized(machines ...machine) {
 }
 
 // boot returns n initialized machines.
-func (s *scene) boot(n int) []machine {
+func (s *fixture) boot(n int) []machine {
 	s.t.Helper()
 	machines := lo.Times(n, func(int) machine { return s.launch() })
 	s.initialized(machines...)
@@ -222,23 +222,23 @@ func (s *scene) boot(n int) []machine {
 }
 
 // answers are the calls without repeats, which Karpenter makes whenever its cache lags behind its own last write.
-func (s *scene) answers(method fault.Method, m machine) []provider.Result {
+func (s *fixture) answers(method fault.Method, m machine) []provider.Result {
 	return slices.Compact(s.calls(method, m))
 }
 
 // calls returns the results of the calls of one method about a machine.
-func (s *scene) calls(method fault.Method, m machine) []provider.Result {
+func (s *fixture) calls(method fault.Method, m machine) []provider.Result {
 	return lo.FilterMap(lo.Must(s.cloud.Calls.Calls(s.t.Context())), func(call provider.Call, _ int) (provider.Result, bool) {
 		return call.Result, call.Method == method && call.NodeClaim == m.claim.Name
 	})
 }
 
-func (s *scene) pod(node string, changes ...func(*corev1.Pod)) *corev1.Pod {
+func (s *fixture) pod(node string, changes ...func(*corev1.Pod)) *corev1.Pod {
 	s.t.Helper()
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault},
 		Spec: corev1.PodSpec{
-			NodeName: node, NodeSelector: map[string]string{sceneLabel: s.name},
+			NodeName: node, NodeSelector: map[string]string{fixtureLabel: s.name},
 			Containers: []corev1.Container{{Name: "main", Image: "pause"}},
 		},
 	}

@@ -11,13 +11,14 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
 )
 
-func conditions(s *scene) {
+func conditions(s *fixture) {
 	machines := s.boot(3)
 	m := machines[0]
+	onceLifted := map[corev1.ConditionStatus]corev1.ConditionStatus{"True": "False", "False": "True"}
 	for _, test := range []struct {
 		spec      fault.Spec
 		condition corev1.NodeConditionType
-		sick      corev1.ConditionStatus
+		unhealthy corev1.ConditionStatus
 	}{
 		{fault.Spec{Type: fault.NotReady}, corev1.NodeReady, corev1.ConditionFalse},
 		{fault.Spec{Type: fault.DiskPressure}, corev1.NodeDiskPressure, corev1.ConditionTrue},
@@ -26,12 +27,12 @@ func conditions(s *scene) {
 	} {
 		f := s.inject(test.spec, m)
 		s.Expect(f.Status.Hits).To(ConsistOf(And(HaveField("Node", m.node.Name), HaveField("NodeClaim", m.claim.Name))))
-		s.until(0, m.node, m.has(test.condition, test.sick))
+		s.until(0, m.node, m.has(test.condition, test.unhealthy))
 		onset := m.condition(test.condition)
 		s.Skip(s.t, 12*time.Second)
 		s.until(0, m.node, func() bool { return m.condition(test.condition) == onset })
 		s.lift(f)
-		s.until(0, m.node, m.has(test.condition, lo.Ternary(test.sick == corev1.ConditionTrue, corev1.ConditionFalse, corev1.ConditionTrue)))
+		s.until(0, m.node, m.has(test.condition, onceLifted[test.unhealthy]))
 	}
 
 	flapping := s.inject(fault.Spec{Type: fault.Flapping, Period: lasting(5 * time.Second), Duration: lasting(13 * time.Second)}, m)
@@ -56,7 +57,7 @@ func conditions(s *scene) {
 	s.until(0, m.node, m.has(corev1.NodePIDPressure, corev1.ConditionTrue))
 }
 
-func silence(s *scene) {
+func silence(s *fixture) {
 	m := s.boot(1)[0]
 	stays, leaves := s.pod(m.node.Name), s.pod(m.node.Name)
 	s.until(3*time.Second, stays, ready(stays))
@@ -82,7 +83,7 @@ func silence(s *scene) {
 	s.until(0, m.node, func() bool { return m.condition(corev1.NodeReady) == back })
 }
 
-func pods(s *scene) {
+func pods(s *fixture) {
 	node := s.boot(1)[0].node.Name
 	annotated := func(key, value string) func(*corev1.Pod) {
 		return func(pod *corev1.Pod) { metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, value) }
@@ -113,17 +114,17 @@ func pods(s *scene) {
 	s.until(12*time.Second, job, func() bool { return job.Status.Phase == corev1.PodSucceeded })
 	s.Expect(job.Status.ContainerStatuses[0].State.Terminated.FinishedAt.Sub(job.Status.StartTime.Time)).To(BeNumerically("~", 10*time.Second, time.Second))
 
-	sick := s.pod(node, func(pod *corev1.Pod) {
+	unhealthy := s.pod(node, func(pod *corev1.Pod) {
 		pod.Labels, pod.Finalizers = map[string]string{"kwok.x-k8s.io/stage": "unhealthy"}, []string{"sawhorse.test/keep"}
 	})
 	s.Skip(s.t, 3*time.Second)
-	s.until(0, sick, func() bool { return sick.Status.Phase == corev1.PodRunning && !ready(sick)() })
-	started := sick.Status.StartTime
-	s.edit(sick, func() { delete(sick.Labels, "kwok.x-k8s.io/stage") })
-	s.until(2*time.Second, sick, ready(sick))
-	s.Expect(sick.Status.StartTime).To(Equal(started))
-	s.delete(sick)
+	s.until(0, unhealthy, func() bool { return unhealthy.Status.Phase == corev1.PodRunning && !ready(unhealthy)() })
+	started := unhealthy.Status.StartTime
+	s.edit(unhealthy, func() { delete(unhealthy.Labels, "kwok.x-k8s.io/stage") })
+	s.until(2*time.Second, unhealthy, ready(unhealthy))
+	s.Expect(unhealthy.Status.StartTime).To(Equal(started))
+	s.delete(unhealthy)
 	s.Skip(s.t, 3*time.Second)
-	s.edit(sick, func() { sick.Finalizers = nil })
-	s.untilGone(time.Second, sick)
+	s.edit(unhealthy, func() { unhealthy.Finalizers = nil })
+	s.untilGone(time.Second, unhealthy)
 }

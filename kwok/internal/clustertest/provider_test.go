@@ -16,18 +16,18 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/instance"
 )
 
-func (s *scene) instances() []instance.Instance {
+func (s *fixture) instances() []instance.Instance {
 	var list instance.InstanceList
-	s.Expect(s.Client.List(s.t.Context(), &list, client.MatchingLabels{sceneLabel: s.name})).To(Succeed())
+	s.Expect(s.Client.List(s.t.Context(), &list, client.MatchingLabels{fixtureLabel: s.name})).To(Succeed())
 	return list.Items
 }
 
 // callsFrom returns the calls that a fault shaped.
-func (s *scene) callsFrom(f *fault.Fault) []provider.Call {
+func (s *fixture) callsFrom(f *fault.Fault) []provider.Call {
 	return lo.Filter(lo.Must(s.cloud.Calls.Calls(s.t.Context())), func(call provider.Call, _ int) bool { return call.Fault == f.Name })
 }
 
-func apiFaults(s *scene) {
+func apiFaults(s *fixture) {
 	s.inject(fault.Spec{Type: fault.APIError, Methods: []fault.Method{fault.Create}, Count: 2})
 	s.inject(fault.Spec{Type: fault.LostCreateReply, Count: 1})
 	m := s.launch()
@@ -53,7 +53,7 @@ func apiFaults(s *scene) {
 }
 
 // controllerDown also covers the faults of List, which Karpenter calls when it starts.
-func controllerDown(s *scene) {
+func controllerDown(s *fixture) {
 	s.inject(fault.Spec{Type: fault.APILatency, Methods: []fault.Method{fault.Create}, Delay: lasting(time.Minute), Count: 1})
 	m := s.launch()
 	s.until(10*time.Second, m.node, m.has(corev1.NodeReady, corev1.ConditionTrue))
@@ -73,7 +73,7 @@ func controllerDown(s *scene) {
 	s.Expect(s.callsFrom(omits)).To(ContainElement(HaveField("Method", fault.List)))
 }
 
-func instanceFaults(s *scene) {
+func instanceFaults(s *fixture) {
 	machines := s.boot(3)
 	vanished, slow, interrupted := machines[0], machines[1], machines[2]
 
@@ -100,9 +100,9 @@ func instanceFaults(s *scene) {
 	s.Expect(s.instances()).To(BeEmpty())
 }
 
-func (s *scene) pool(changes ...func(*karpv1.NodePool)) *karpv1.NodePool {
+func (s *fixture) pool(changes ...func(*karpv1.NodePool)) *karpv1.NodePool {
 	pool := s.cloud.NodePool.DeepCopy()
-	pool.Spec.Template.Labels = map[string]string{sceneLabel: s.name}
+	pool.Spec.Template.Labels = map[string]string{fixtureLabel: s.name}
 	pool.Spec.Template.Spec.NodeClassRef = s.classRef()
 	pool.Spec.Disruption.ConsolidateAfter = karpv1.MustParseNillableDuration("Never")
 	for _, change := range changes {
@@ -113,7 +113,7 @@ func (s *scene) pool(changes ...func(*karpv1.NodePool)) *karpv1.NodePool {
 }
 
 // machinesOf waits for a pool to have n initialized machines.
-func (s *scene) machinesOf(pool *karpv1.NodePool, n int) []machine {
+func (s *fixture) machinesOf(pool *karpv1.NodePool, n int) []machine {
 	s.t.Helper()
 	var claims karpv1.NodeClaimList
 	s.Await(s.t, 20*time.Second, func() error {
@@ -132,7 +132,7 @@ func static(n int64) func(*karpv1.NodePool) {
 	}
 }
 
-func reboots(s *scene) {
+func reboots(s *fixture) {
 	s.Expect(s.Start(s.t.Context(), provider.Settings{FeatureGates: map[string]bool{"StaticCapacity": true}})).To(Succeed())
 	defer func() { s.Expect(s.Start(s.t.Context(), settings)).To(Succeed()) }()
 	policy, _ := s.cloud.OwnRepair(true)
@@ -154,7 +154,7 @@ func reboots(s *scene) {
 	s.initialized(hung)
 }
 
-func nodeClassSettings(s *scene) {
+func nodeClassSettings(s *fixture) {
 	details := s.cloud.Details
 	s.edit(s.class, func() {
 		details.Reserve(s.class, provider.Reservation{ID: "r-1", InstanceType: s.cloud.Sizes.Medium, Zone: s.cloud.Zones[1], Count: 2})
@@ -178,7 +178,7 @@ func nodeClassSettings(s *scene) {
 	}
 }
 
-func pools(s *scene) {
+func pools(s *fixture) {
 	hugepages := corev1.ResourceList{"hugepages-2Mi": resource.MustParse("100Mi")}
 	s.create(&karpv1alpha1.NodeOverlay{Spec: karpv1alpha1.NodeOverlaySpec{
 		Requirements: []karpv1alpha1.NodeSelectorRequirement{{Key: corev1.LabelInstanceTypeStable, Operator: corev1.NodeSelectorOpIn, Values: []string{s.cloud.Sizes.Large}}},

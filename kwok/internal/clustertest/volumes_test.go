@@ -14,7 +14,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
 )
 
-func volumes(s *scene) {
+func volumes(s *fixture) {
 	zone := s.cloud.Zones[2]
 	class := &storagev1.StorageClass{
 		Provisioner: s.cloud.Details.CSIDriver, VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),

@@ -4,7 +4,6 @@ package csi
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -52,15 +51,6 @@ func (d *Driver) Register(ctx context.Context, mgr manager.Manager) error {
 			})).
 			Complete(loop.Each(d.Client, d.attach)),
 	)
-}
-
-// Announce creates the CSIDriver unless it exists.
-func (d *Driver) Announce(ctx context.Context) error {
-	driver := &storagev1.CSIDriver{ObjectMeta: metav1.ObjectMeta{Name: names.CSIDriver}}
-	if err := d.Client.Create(ctx, driver); client.IgnoreAlreadyExists(err) != nil {
-		return fmt.Errorf("creating the CSIDriver: %w", err)
-	}
-	return nil
 }
 
 // install gives the Node of an instance its CSINode, which states the limit on attachments.

@@ -47,7 +47,7 @@ func (b *Board) InForce(ctx context.Context, types ...fault.Type) ([]*fault.Faul
 	return found, nil
 }
 
-// Hold is a fault's grip on one node or instance.
+// Hold is a fault as it applies to one node or instance.
 type Hold struct {
 	*fault.Fault
 	Pick fault.Pick

@@ -18,9 +18,9 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/loop"
 )
 
-// patience is how long the Controller leaves a fault to the provider's Witness before it takes the provider to be
+// providerTimeout is how long the Controller leaves a fault to the provider's Witness before it takes the provider to be
 // down. A provider that starts later reads all faults before it answers its first call.
-const patience = 3 * time.Second
+const providerTimeout = 3 * time.Second
 
 // Actor carries out placed faults.
 type Actor interface {
@@ -152,7 +152,9 @@ func (c *Controller) lift(ctx context.Context, f *fault.Fault, actor Actor) (tim
 	}
 	if f.DeletionTimestamp == nil {
 		f.Status.Phase = fault.Expired
-		f.Status.Message = lo.Ternary(f.Status.HitCount == 0, "it hit nothing", "")
+		if f.Status.Message = ""; f.Status.HitCount == 0 {
+			f.Status.Message = "it hit nothing"
+		}
 		return 0, c.Client.Status().Update(ctx, f)
 	}
 	if left := c.awaitWitness(f); left > 0 {
@@ -169,8 +171,8 @@ func (c *Controller) awaitWitness(f *fault.Fault) time.Duration {
 	if seen, ok := c.waits.Load(f.Name); ok && seen.(wait).resourceVersion == f.ResourceVersion {
 		return time.Until(seen.(wait).until)
 	}
-	started := wait{f.ResourceVersion, time.Now().Add(patience)}
+	started := wait{f.ResourceVersion, time.Now().Add(providerTimeout)}
 	c.waits.Store(f.Name, started)
 	time.AfterFunc(time.Minute, func() { c.waits.CompareAndDelete(f.Name, started) })
-	return patience
+	return providerTimeout
 }

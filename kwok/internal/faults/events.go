@@ -13,7 +13,7 @@ import (
 )
 
 // OnVictims is a handler for Faults of these types, or of all. It enqueues the requests for each node or instance
-// that a fault has just gripped or let go.
+// that a fault has just hit, or been lifted from.
 func OnVictims(requests func(ctx context.Context, victim string) []reconcile.Request, types ...fault.Type) handler.EventHandler {
 	enqueue := func(ctx context.Context, f *fault.Fault, from int, queue loop.Queue) {
 		if len(types) > 0 && !slices.Contains(types, f.Spec.Type) {

@@ -120,12 +120,12 @@ func TestFaultOfTheProviderWaitsForItsWitness(t *testing.T) {
 			g := NewWithT(t)
 			api := apiWith(fault.Spec{Type: fault.APIError})
 			controller := &Controller{Client: api, Cloud: &fleet{}}
-			g.Expect(controller.Sync(t.Context(), stored(api))).To(Equal(patience))
+			g.Expect(controller.Sync(t.Context(), stored(api))).To(Equal(providerTimeout))
 			g.Expect(stored(api).Status.Phase).To(BeEmpty())
 			if providerRuns {
 				lo.Must(Witness{api}.Sync(t.Context(), stored(api)))
 			} else {
-				time.Sleep(patience)
+				time.Sleep(providerTimeout)
 				lo.Must(controller.Sync(t.Context(), stored(api)))
 			}
 			g.Expect(stored(api).Status.Phase).To(Equal(fault.Armed))

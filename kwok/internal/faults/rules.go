@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -92,11 +93,7 @@ func victims(f *fault.Fault) []fault.Pick {
 }
 
 func pickOf(f *fault.Fault, name string) (fault.Pick, bool) {
-	i := slices.IndexFunc(f.Status.Picks, func(pick fault.Pick) bool { return pick.Name == name })
-	if i < 0 {
-		return fault.Pick{}, false
-	}
-	return f.Status.Picks[i], true
+	return lo.Find(f.Status.Picks, func(pick fault.Pick) bool { return pick.Name == name })
 }
 
 // undecided reports whether a fault has yet to draw for a node or instance.
@@ -142,17 +139,13 @@ func report(f *fault.Fault, hit fault.Hit) {
 	f.Status.Phase, f.Status.Message = fault.Active, ""
 }
 
-func hitOf(pick fault.Pick) fault.Hit {
-	return fault.Hit{At: metav1.NewTime(pick.At.Time), Node: pick.Name, NodeClaim: pick.NodeClaim, Instance: pick.Instance}
-}
-
 // unannounced reports whether a fault's status lags behind what has been decided.
 func unannounced(f *fault.Fault) bool { return f.Status.Phase == "" || len(unreported(f)) > 0 }
 
 // announce brings the phase and the hits up to date.
 func announce(f *fault.Fault) {
 	for _, pick := range unreported(f) {
-		report(f, hitOf(pick))
+		report(f, fault.Hit{At: metav1.NewTime(pick.At.Time), Node: pick.Name, NodeClaim: pick.NodeClaim, Instance: pick.Instance})
 	}
 	if f.Status.Phase != "" {
 		return

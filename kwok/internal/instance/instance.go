@@ -1,4 +1,4 @@
-// Package instance defines the fake cloud's ledger. The provider writes an Instance's spec, the cloud its status.
+// Package instance defines the fake cloud's record of a machine. The provider writes an Instance's spec, the cloud its status.
 //
 // +groupName=cloud.sawhorse.test
 // +versionName=v1alpha1
@@ -17,7 +17,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 )
 
-// Finalizer keeps a deleted Instance in the ledger until it has shut down.
+// Finalizer keeps a deleted Instance until it has shut down.
 const Finalizer = "sawhorse.test/shutdown"
 
 const providerIDPrefix = "sawhorse://"

@@ -2,16 +2,17 @@ package kubelet
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	nodeutil "k8s.io/component-helpers/node/util"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/faults"
+	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/loop"
 )
 
 // The messages by which a kubelet knows the conditions that are its own to clear, also after a restart.
@@ -38,9 +39,7 @@ func reportConditions(status *corev1.NodeStatus, s state, now time.Time) (again 
 	}
 	for _, hold := range s.holds {
 		condition, on, change := conditionOf(hold, now)
-		if change > 0 && (again == 0 || change < again) {
-			again = change
-		}
+		again = loop.Sooner(again, change)
 		if on {
 			wanted = append(wanted, corev1.NodeCondition{
 				Type: condition.Type, Status: condition.Status, Reason: cmp.Or(condition.Reason, "Injected"), Message: injectedBy + hold.Name,
@@ -48,7 +47,7 @@ func reportConditions(status *corev1.NodeStatus, s state, now time.Time) (again 
 		}
 	}
 	for _, condition := range healthy {
-		if current := find(status.Conditions, condition.Type); current == nil || ours(*current) {
+		if _, current := nodeutil.GetNodeCondition(status, condition.Type); current == nil || ours(*current) {
 			wanted = append(wanted, condition)
 		}
 	}
@@ -90,13 +89,16 @@ func ours(condition corev1.NodeCondition) bool {
 
 // cleared is what becomes of a condition that no kubelet has: True turns False, and anything else True.
 func cleared(condition corev1.NodeCondition) corev1.NodeCondition {
-	status := lo.Ternary(condition.Status == corev1.ConditionTrue, corev1.ConditionFalse, corev1.ConditionTrue)
+	status := corev1.ConditionTrue
+	if condition.Status == corev1.ConditionTrue {
+		status = corev1.ConditionFalse
+	}
 	return corev1.NodeCondition{Type: condition.Type, Status: status, Reason: "FaultLifted"}
 }
 
 func set(status *corev1.NodeStatus, condition corev1.NodeCondition, now time.Time) {
 	condition.LastHeartbeatTime, condition.LastTransitionTime = metav1.NewTime(now), metav1.NewTime(now)
-	current := find(status.Conditions, condition.Type)
+	_, current := nodeutil.GetNodeCondition(status, condition.Type)
 	switch {
 	case current == nil:
 		status.Conditions = append(status.Conditions, condition)
@@ -108,20 +110,13 @@ func set(status *corev1.NodeStatus, condition corev1.NodeCondition, now time.Tim
 	}
 }
 
-func find(conditions []corev1.NodeCondition, t corev1.NodeConditionType) *corev1.NodeCondition {
-	if i := slices.IndexFunc(conditions, func(c corev1.NodeCondition) bool { return c.Type == t }); i >= 0 {
-		return &conditions[i]
-	}
-	return nil
-}
-
 // readySince returns when a Node turned Ready, or false if it is not.
 func readySince(node *corev1.Node) (time.Time, bool) {
-	ready := lo.FromPtr(find(node.Status.Conditions, corev1.NodeReady))
-	return ready.LastTransitionTime.Time, ready.Status == corev1.ConditionTrue
+	_, ready := nodeutil.GetNodeCondition(&node.Status, corev1.NodeReady)
+	return lo.FromPtr(ready).LastTransitionTime.Time, lo.FromPtr(ready).Status == corev1.ConditionTrue
 }
 
 func booting(node *corev1.Node) bool {
-	ready := find(node.Status.Conditions, corev1.NodeReady)
+	_, ready := nodeutil.GetNodeCondition(&node.Status, corev1.NodeReady)
 	return ready == nil || ready.Message == bootingMessage
 }

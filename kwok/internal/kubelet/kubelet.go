@@ -1,11 +1,12 @@
 // Package kubelet plays the kubelets of the Nodes that are labelled kwok.x-k8s.io/node=fake, and their faults.
-// KWOK renews the leases and plays the pods' stages. This package tells it when, and reports the Nodes' status itself,
+// KWOK plays the pods' stages. This package tells it when, and renews the leases and reports the Nodes' status itself,
 // because a condition must change exactly when a fault says so, and at no other time.
 package kubelet
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/faults"
+	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/instance"
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/loop"
 )
 
@@ -36,20 +38,13 @@ type Machine struct {
 	BootID string
 }
 
-// Machines tells the kubelets about their machines.
-type Machines interface {
-	Under(ctx context.Context, node *corev1.Node) (Machine, error)
-	// Kind is that of the objects, named as the Nodes are, whose changes may change an answer.
-	Kind() client.Object
-}
-
 // Kubelets are all the simulated kubelets of a cluster.
 type Kubelets struct {
 	// Client reads from a cache that holds only Simulated Nodes. API is uncached.
 	Client, API client.Client
 	Board       *faults.Board
-	// Machines may be nil, and then every machine runs.
-	Machines Machines
+	// MachineOf answers from the Node's Instance. It is nil without the fake cloud, and then every machine runs.
+	MachineOf func(context.Context, *corev1.Node) (Machine, error)
 	// PodStartTime is how long a pod takes to start.
 	PodStartTime time.Duration
 	// Heartbeat is how often each renews its lease.
@@ -61,33 +56,32 @@ type Kubelets struct {
 // Register starts the kubelets with the manager.
 func (k *Kubelets) Register(ctx context.Context, mgr manager.Manager) error {
 	var err error
-	if k.engine, err = newKWOK(mgr.GetConfig(), k); err != nil {
+	if k.engine, err = newKWOK(mgr.GetConfig()); err != nil {
 		return fmt.Errorf("setting up KWOK: %w", err)
 	}
-	if err := mgr.Add(k.engine); err != nil {
-		return err
-	}
-	if err := mgr.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, podsByNode, nodeOfPod); err != nil {
-		return err
-	}
-
 	nodes := loop.New(mgr, "kubelet.node").For(&corev1.Node{}).
 		Watches(&fault.Fault{}, faults.OnVictims(faults.Itself)).
 		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(nodeWithVolumes))
+	leases := loop.New(mgr, "kubelet.lease").For(&corev1.Node{}).WithOptions(loop.Options(leaseWorkers)).
+		Watches(&fault.Fault{}, faults.OnVictims(faults.Itself))
 	podsOn := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, node client.Object) []reconcile.Request {
 		return k.podsOn(ctx, node.GetName())
 	})
 	pods := loop.New(mgr, "kubelet.pod").For(&corev1.Pod{}).
 		Watches(&corev1.Node{}, podsOn, builder.WithPredicates(mattersToPods)).
 		Watches(&fault.Fault{}, faults.OnVictims(k.podsOn, fault.Silent))
-	if k.Machines != nil {
-		nodes.Watches(k.Machines.Kind(), handler.EnqueueRequestsFromMapFunc(loop.SameName))
-		pods.Watches(k.Machines.Kind(), podsOn)
+	if k.MachineOf != nil {
+		nodes.Watches(&instance.Instance{}, &handler.EnqueueRequestForObject{})
+		leases.Watches(&instance.Instance{}, &handler.EnqueueRequestForObject{})
+		pods.Watches(&instance.Instance{}, podsOn)
 	}
-	if err := nodes.Complete(loop.Each(k.Client, k.syncNode)); err != nil {
-		return err
-	}
-	return pods.Complete(loop.Each(k.Client, k.syncPod))
+	return errors.Join(
+		mgr.Add(k.engine),
+		mgr.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, podsByNode, nodeOfPod),
+		nodes.Complete(loop.Each(k.Client, k.syncNode)),
+		leases.Complete(loop.Each(k.Client, k.renewLease)),
+		pods.Complete(loop.Each(k.Client, k.syncPod)),
+	)
 }
 
 func nodeOfPod(pod client.Object) []string { return []string{pod.(*corev1.Pod).Spec.NodeName} }
@@ -107,13 +101,13 @@ func (s state) alive() bool {
 }
 
 func (k *Kubelets) stateOf(ctx context.Context, node *corev1.Node) (s state, err error) {
-	if k.Machines != nil {
-		if s.Machine, err = k.Machines.Under(ctx, node); err != nil {
+	if k.MachineOf != nil {
+		if s.Machine, err = k.MachineOf(ctx, node); err != nil {
 			return s, err
 		}
 	}
 	s.BootID = cmp.Or(s.BootID, node.Status.NodeInfo.BootID)
-	if k.Machines == nil && s.BootID == "" { // every kubelet reports one, and another provider's Node may come without
+	if k.MachineOf == nil && s.BootID == "" { // every kubelet reports one, and another provider's Node may come without
 		s.BootID = string(node.UID)
 	}
 	s.holds, err = k.Board.Holding(ctx, node.Name)
@@ -121,16 +115,4 @@ func (k *Kubelets) stateOf(ctx context.Context, node *corev1.Node) (s state, err
 		return hold.Spec.ClearedByReboot && hold.Pick.BootID != s.BootID
 	})
 	return s, err
-}
-
-// liveNode returns a Node if it has a simulated kubelet that is alive, and otherwise nil.
-func (k *Kubelets) liveNode(ctx context.Context, name string) (*corev1.Node, error) {
-	node, err := loop.Find[corev1.Node](ctx, k.Client, name)
-	if node == nil {
-		return nil, err
-	}
-	if s, err := k.stateOf(ctx, node); err != nil || !s.alive() {
-		return nil, err
-	}
-	return node, nil
 }

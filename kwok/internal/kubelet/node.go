@@ -2,7 +2,6 @@ package kubelet
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,17 +20,14 @@ import (
 // Anchor is a Node that stays Ready and that no fault hits. Kubernetes evicts nothing while every node is down.
 const Anchor = "sawhorse-anchor"
 
-// CreateAnchor creates the anchor unless it exists. It has no hostname or zone, so that it is no domain of a topology.
-func (k *Kubelets) CreateAnchor(ctx context.Context) error {
+// NewAnchor returns the anchor. It has no hostname or zone, so that it is no domain of a topology.
+func NewAnchor() *corev1.Node {
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: Anchor, Labels: labels.Merge(Simulated, nil)},
 		Spec:       corev1.NodeSpec{Taints: []corev1.Taint{{Key: "sawhorse.test/anchor", Effect: corev1.TaintEffectNoSchedule}}},
 	}
 	Introduce(node, Machine{})
-	if err := k.API.Create(ctx, node); client.IgnoreAlreadyExists(err) != nil {
-		return fmt.Errorf("creating the anchor node: %w", err)
-	}
-	return nil
+	return node
 }
 
 // Introduce fills in the status with which a kubelet registers its Node.
@@ -54,15 +50,9 @@ func report(node *corev1.Node, s state, now time.Time) time.Duration {
 
 func (k *Kubelets) syncNode(ctx context.Context, node *corev1.Node) (time.Duration, error) {
 	s, err := k.stateOf(ctx, node)
-	if err != nil {
+	if err != nil || !s.alive() {
 		return 0, err
 	}
-	if !s.alive() {
-		k.engine.leases.ReleaseHold(node.Name)
-		return 0, nil
-	}
-	k.engine.leases.TryHold(node.Name)
-
 	before := node.DeepCopy()
 	again := report(node, s, time.Now())
 	if node.Status.VolumesInUse, err = k.volumesInUse(ctx, node.Name); err != nil {

@@ -10,6 +10,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/loop"
 )
 
 // What a pod can ask of its kubelet. The last two are what Karpenter's own suites use.
@@ -35,8 +37,11 @@ var mattersToPods = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 }}
 
 func (k *Kubelets) syncPod(ctx context.Context, pod *corev1.Pod) (time.Duration, error) {
-	node, err := k.liveNode(ctx, pod.Spec.NodeName)
+	node, err := loop.Find[corev1.Node](ctx, k.Client, pod.Spec.NodeName)
 	if node == nil {
+		return 0, err
+	}
+	if s, err := k.stateOf(ctx, node); err != nil || !s.alive() {
 		return 0, err
 	}
 	if pod.DeletionTimestamp != nil {

@@ -2,10 +2,10 @@
 package loop
 
 import (
+	"cmp"
 	"context"
 	"time"
 
-	"github.com/samber/lo"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -24,14 +24,19 @@ type Queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // New begins a controller.
 func New(mgr manager.Manager, name string) *builder.Builder {
-	return builder.ControllerManagedBy(mgr).Named("sawhorse." + name).WithOptions(controller.Options{
-		MaxConcurrentReconciles: 8,
+	return builder.ControllerManagedBy(mgr).Named("sawhorse." + name).WithOptions(Options(8))
+}
+
+// Options are those of a controller with that many workers.
+func Options(workers int) controller.Options {
+	return controller.Options{
+		MaxConcurrentReconciles: workers,
 		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, 10*time.Second),
 		// The default queue wakes twice a second to update its metrics. One without a name keeps none.
 		NewQueue: func(_ string, limiter workqueue.TypedRateLimiter[reconcile.Request]) Queue {
 			return workqueue.NewTypedRateLimitingQueue(limiter)
 		},
-	})
+	}
 }
 
 // Each makes a reconciler of a function that returns how soon it wants the object again, or zero for its next change.
@@ -53,14 +58,12 @@ func (sync each[T]) Reconcile(ctx context.Context, object T) (reconcile.Result, 
 	return reconcile.Result{RequeueAfter: max(after, 0)}, nil
 }
 
+// Sooner returns the shorter of two such waits, where zero is for ever.
+func Sooner(a, b time.Duration) time.Duration { return min(cmp.Or(a, b), cmp.Or(b, a)) }
+
 // Named is the request for a cluster-scoped object.
 func Named(name string) reconcile.Request {
 	return reconcile.Request{NamespacedName: client.ObjectKey{Name: name}}
-}
-
-// SameName maps an object to the one of another kind that has its name.
-func SameName(_ context.Context, object client.Object) []reconcile.Request {
-	return []reconcile.Request{Named(object.GetName())}
 }
 
 // Requests lists objects from the cache, and returns a request for each.
@@ -99,9 +102,8 @@ func Guarded(before client.Object) client.Patch {
 // SetFinalizer adds or removes a finalizer.
 func SetFinalizer(ctx context.Context, api client.Writer, object client.Object, finalizer string, present bool) error {
 	before := object.DeepCopyObject().(client.Object)
-	change := lo.Ternary(present, controllerutil.AddFinalizer, controllerutil.RemoveFinalizer)
-	if !change(object, finalizer) {
-		return nil
+	if present && controllerutil.AddFinalizer(object, finalizer) || !present && controllerutil.RemoveFinalizer(object, finalizer) {
+		return api.Patch(ctx, object, Guarded(before))
 	}
-	return api.Patch(ctx, object, Guarded(before))
+	return nil
 }

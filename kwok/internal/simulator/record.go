@@ -5,11 +5,9 @@ import (
 	"errors"
 	"os"
 
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
 	"github.com/karpenter-sawhorse/sawhorse/internal/recorder"
 )
 
@@ -18,9 +16,6 @@ import (
 func record(ctx context.Context, mgr manager.Manager, path string) error {
 	if path == "" {
 		return nil
-	}
-	if err := fault.AddToScheme(clientgoscheme.Scheme); err != nil { // where Karpenter's types are
-		return err
 	}
 	cluster, err := client.NewWithWatch(mgr.GetConfig(), client.Options{Mapper: mgr.GetRESTMapper()})
 	if err != nil {

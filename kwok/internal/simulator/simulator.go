@@ -6,14 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"sync/atomic"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -27,6 +27,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/faults"
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/instance"
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/kubelet"
+	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/names"
 )
 
 // Options are the flags of the cloud's command, where they are explained.
@@ -47,7 +48,7 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 	if err != nil {
 		return fmt.Errorf("connecting to the cluster: %w", err)
 	}
-	api, err := client.New(mgr.GetConfig(), client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
+	api, err := client.New(mgr.GetConfig(), client.Options{Mapper: mgr.GetRESTMapper()})
 	if err != nil {
 		return err
 	}
@@ -59,13 +60,14 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 	kubelets := &kubelet.Kubelets{Client: cached, API: api, Board: board, PodStartTime: opts.PodStartTime, Heartbeat: opts.Heartbeat}
 	placer := &faults.Controller{Client: cached, Board: board, Kubelets: kubelets}
 	candidates := []client.Object{&corev1.Node{}}
-	firstSteps := []func(context.Context) error{kubelets.CreateAnchor}
+	fixtures := []client.Object{kubelet.NewAnchor()}
 
 	if !opts.KubeletsOnly {
 		machines := &cloud.Cloud{Client: cached, API: api, Board: board, BootTime: opts.BootTime, LiftAllStartupTaints: opts.LiftAllStartupTaints}
 		driver := &csi.Driver{Client: cached, Board: board}
-		kubelets.Machines, placer.Cloud = machines, machines
-		candidates, firstSteps = append(candidates, &instance.Instance{}), append(firstSteps, driver.Announce)
+		kubelets.MachineOf, placer.Cloud = machines.MachineOf, machines
+		candidates = append(candidates, &instance.Instance{})
+		fixtures = append(fixtures, &storagev1.CSIDriver{ObjectMeta: metav1.ObjectMeta{Name: names.CSIDriver}})
 		if err := errors.Join(machines.Register(mgr), driver.Register(ctx, mgr)); err != nil {
 			return err
 		}
@@ -76,8 +78,14 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 			return fmt.Errorf("watching %T (are the fake cloud's CRDs installed?): %w", kind, err)
 		}
 	}
+	for _, object := range fixtures {
+		if err := api.Create(ctx, object); client.IgnoreAlreadyExists(err) != nil {
+			return fmt.Errorf("creating %s: %w", object.GetName(), err)
+		}
+	}
 	if err := errors.Join(
-		kubelets.Register(ctx, mgr), placer.Register(mgr, candidates...), liftTaints(mgr, opts.LiftTaints), readyAfter(mgr, firstSteps),
+		kubelets.Register(ctx, mgr), placer.Register(mgr, candidates...), liftTaints(mgr, opts.LiftTaints),
+		mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("started", leading(mgr)),
 	); err != nil {
 		return err
 	}
@@ -87,12 +95,10 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 func newManager(config *rest.Config, opts Options) (manager.Manager, error) {
 	config = rest.CopyConfig(config)
 	config.QPS, config.UserAgent = -1, "sawhorse-cloud"
-	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), fault.AddToScheme(scheme), instance.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(fault.AddToScheme(scheme.Scheme), instance.AddToScheme(scheme.Scheme)); err != nil {
 		return nil, err
 	}
 	return manager.New(config, manager.Options{
-		Scheme:                        scheme,
 		Metrics:                       metricsserver.Options{BindAddress: "0"},
 		HealthProbeBindAddress:        opts.HealthProbeAddress,
 		LeaderElection:                opts.LeaderElect,
@@ -113,25 +119,13 @@ func newManager(config *rest.Config, opts Options) (manager.Manager, error) {
 	})
 }
 
-// readyAfter takes the steps once this process leads, and reports ready when they are done.
-func readyAfter(mgr manager.Manager, steps []func(context.Context) error) error {
-	var done atomic.Bool
-	return errors.Join(
-		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-			for _, step := range steps {
-				if err := step(ctx); err != nil {
-					return err
-				}
-			}
-			done.Store(true)
+func leading(mgr manager.Manager) healthz.Checker {
+	return func(*http.Request) error {
+		select {
+		case <-mgr.Elected():
 			return nil
-		})),
-		mgr.AddHealthzCheck("ping", healthz.Ping),
-		mgr.AddReadyzCheck("started", func(*http.Request) error {
-			if !done.Load() {
-				return errors.New("not yet leading, or still starting")
-			}
-			return nil
-		}),
-	)
+		default:
+			return errors.New("not yet leading, or still starting")
+		}
+	}
 }

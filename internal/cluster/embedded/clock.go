@@ -33,19 +33,18 @@ func (c *Cluster) startClock() (err error) {
 	if err := os.WriteFile(c.private.Path(auditPolicyFile), []byte(auditPolicy), 0o600); err != nil {
 		return err
 	}
-	writes := c.private.Path(writesFile)
-	c.clock, err = clock.Start(clock.Options{Start: c.opts.Start, Cores: c.opts.Cores, Stride: &clock.Stride{
-		Step:  cmp.Or(c.opts.IdleStep, time.Second),
-		After: 2 * time.Second,
-		Progress: func() int64 {
-			info, err := os.Stat(writes)
-			if err != nil {
-				return 0
-			}
-			return info.Size()
-		},
-	}})
+	c.clock, err = clock.Start(clock.Options{
+		Start: c.opts.Start, Cores: c.opts.Cores,
+		Progress: c.auditLogSize, IdleStep: cmp.Or(c.opts.IdleStep, time.Second), IdleAfter: 2 * time.Second,
+	})
 	return err
+}
+
+func (c *Cluster) auditLogSize() int64 {
+	if info, err := os.Stat(c.private.Path(writesFile)); err == nil {
+		return info.Size()
+	}
+	return 0
 }
 
 // auditFlags make the API server keep that log, and only the last megabytes of it.

@@ -12,7 +12,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/loop"
 )
 
-// liftTaints stands in for the agents, such as a network plugin, that lift a provider's own startup taints.
+// liftTaints does the work of the agents, such as a network plugin, that lift a provider's own startup taints.
 func liftTaints(mgr manager.Manager, keys []string) error {
 	if len(keys) == 0 {
 		return nil
