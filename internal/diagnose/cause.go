@@ -28,6 +28,12 @@ const (
 	Unschedulable       Kind = "unschedulable"
 	UnhealthyNode       Kind = "unhealthy node"
 	BarePod             Kind = "bare pod"
+	CloudErrors         Kind = "cloud errors"
+	Spread              Kind = "topology spread"
+	NoRoom              Kind = "no room for a DaemonSet"
+	NewNode             Kind = "new node"
+	PodStart            Kind = "pod start"
+	PodStop             Kind = "pod stop"
 	Other               Kind = "other"
 )
 

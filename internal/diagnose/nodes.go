@@ -13,6 +13,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/events"
 
+	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rules"
 )
@@ -73,7 +74,7 @@ func (v *View) happening(m machine) Cause {
 	case why != "":
 		return v.unlessDown(Cause{FailingReplacements, "any replacement must be ready first"}).within("being disrupted%s: %s", why)
 	case !m.is(karpv1.ConditionTypeLaunched):
-		return v.waitingFor(m, karpv1.ConditionTypeLaunched, FailingReplacements).within("not launched: %s")
+		return v.waitingFor(m, karpv1.ConditionTypeLaunched, cmp.Or(v.cloudErrors(fault.Create).Kind, FailingReplacements)).within("not launched: %s")
 	case m.node == nil || !m.is(karpv1.ConditionTypeRegistered):
 		return v.waitingFor(m, karpv1.ConditionTypeRegistered, FailingReplacements).within("not registered: %s")
 	}
@@ -92,7 +93,7 @@ func (v *View) waitingFor(m machine, conditionType string, kind Kind) Cause {
 func (v *View) removal(m machine) Cause {
 	switch {
 	case m.is(karpv1.ConditionTypeInstanceTerminating) || m.node == nil:
-		return Cause{Other, "its instance is shutting down"}
+		return cmp.Or(v.cloudErrors(fault.Delete), Cause{Other, "its instance is shutting down"})
 	case !m.is(karpv1.ConditionTypeDrained):
 		return cmp.Or(v.podBlocker(m).within("draining; %s"), Cause{Other, "draining"})
 	case !m.is(karpv1.ConditionTypeVolumesDetached):

@@ -15,23 +15,49 @@ import (
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rules"
 )
 
 // Unscheduled says why a pod has no node.
 func (v *View) Unscheduled(pod *corev1.Pod) Cause {
 	said := func(reason string) *corev1.Event { return v.Events[topic{pod.UID, reason, true}] }
 	failed, nominated := latest(said(events.FailedScheduling), said(events.InsufficientCapacityError)), said(events.Nominated)
+	scheduler := quote(v.Events[topic{pod.UID, events.FailedScheduling, false}])
 	switch soldOut := lo.FromPtr(failed).Reason == events.InsufficientCapacityError && v.soldOut(""); {
+	case rules.OwnedBy(pod, "DaemonSet"):
+		return Because(NoRoom, "the pod %s does not fit on %s, and Karpenter launches no node for a DaemonSet's pod; the scheduler says: %s",
+			pod.Name, DaemonNode(pod), scheduler)
 	case v.Down:
 		return down.within("the pod %s waits for a node, and %s", pod.Name)
 	case !soldOut && nominated != nil && latest(failed, nominated) == nominated:
-		return Because(FailingReplacements, "it waits for a node; Karpenter says: %s", quote(nominated))
+		return v.awaitedNode(pod, nominated)
+	case failed == nil && v.cloudErrors(fault.GetInstanceTypes).Found():
+		return v.cloudErrors(fault.GetInstanceTypes)
+	case failed == nil && v.Now.Sub(pod.CreationTimestamp.Time) < time.Minute: // Karpenter gathers pods before it decides
+		return Because(NewNode, "the pod %s waits for a new node", pod.Name)
 	case failed == nil:
-		return v.fitsNowhere(pod, "Karpenter has given no reason, and the scheduler says: "+quote(v.Events[topic{pod.UID, events.FailedScheduling, false}]))
+		return v.fitsNowhere(pod, "Karpenter has given no reason, and the scheduler says: "+scheduler)
 	case !soldOut && strings.Contains(failed.Message, "limits"):
 		return Because(Limit, "Karpenter says: %s", quote(failed))
 	}
 	return v.fitsNowhere(pod, "Karpenter says: "+quote(failed))
+}
+
+// awaitedNode tells of the node that Karpenter has promised to a pod.
+func (v *View) awaitedNode(pod *corev1.Pod, nominated *corev1.Event) Cause {
+	m, found := lo.Find(v.machines, func(m machine) bool {
+		return m.claim != nil && strings.Contains(nominated.Message, "nodeclaim/"+m.claim.Name)
+	})
+	if found && !m.is(karpv1.ConditionTypeLaunched) && v.cloudErrors(fault.Create).Found() {
+		return v.happening(m).within("the pod %s waits for %s, which is %s", pod.Name, m.name())
+	}
+	return Because(NewNode, "the pod %s waits for a new node; Karpenter says: %s", pod.Name, quote(nominated))
+}
+
+// DaemonNode is the Node that a DaemonSet has made a pod for, even if the pod is not yet bound to it.
+func DaemonNode(pod *corev1.Pod) string {
+	required := lo.FromPtr(lo.FromPtr(lo.FromPtr(pod.Spec.Affinity).NodeAffinity).RequiredDuringSchedulingIgnoredDuringExecution)
+	return cmp.Or(pod.Spec.NodeName, lo.FirstOrEmpty(lo.FirstOrEmpty(lo.FirstOrEmpty(required.NodeSelectorTerms).MatchFields).Values))
 }
 
 // fitsNowhere looks behind what was said of a pod for which no node can be launched. The pod is nil if none was named.
@@ -44,6 +70,9 @@ func (v *View) fitsNowhere(pod *corev1.Pod, said string) Cause {
 	}
 	if v.soldOut("") {
 		return Because(Capacity, "%s", said)
+	}
+	if spread := spreadOf(pod, said); spread.Found() {
+		return spread
 	}
 	// Karpenter leaves the pools that can launch nothing out of what it tells a pod.
 	causes := []Cause{Because(Unschedulable, "%s", said)}
@@ -60,6 +89,28 @@ func (v *View) fitsNowhere(pod *corev1.Pod, said string) Cause {
 	return all(causes...)
 }
 
+// spreadOf finds the constraint of a pod that Karpenter has called unsatisfiable.
+func spreadOf(pod *corev1.Pod, said string) Cause {
+	for _, spread := range lo.FromPtr(pod).Spec.TopologySpreadConstraints {
+		if strings.Contains(said, "topology spread") && strings.Contains(said, "key="+spread.TopologyKey) {
+			why := "Karpenter counts the domains of every NodePool, and one that the pod cannot use stays empty"
+			if spread.MinDomains != nil {
+				why = fmt.Sprintf("with fewer domains than its minDomains of %d, each takes no more pods than that", *spread.MinDomains)
+			}
+			return Because(Spread, "its spread over %s has a maxSkew of %d, and %s; %s", spread.TopologyKey, spread.MaxSkew, why, said)
+		}
+	}
+	return Cause{}
+}
+
+// cloudErrors finds a fault that makes the calls of a method fail.
+func (v *View) cloudErrors(method fault.Method) Cause {
+	f, found := lo.Find(v.Faults, func(f *fault.Fault) bool {
+		return f.Spec.Type == fault.APIError && f.Status.Phase == fault.Active && slices.Contains(f.Spec.Methods, method)
+	})
+	return Because(CloudErrors, "the cloud's %s fails, by the fault %s", method, lo.FromPtr(f).Name).when(found)
+}
+
 // soldOut reports whether a fault keeps the cloud from launching in a zone, or with none given, in any.
 func (v *View) soldOut(zone string) bool {
 	return lo.SomeBy(v.Faults, func(f *fault.Fault) bool {
@@ -73,15 +124,15 @@ func (v *View) Unready(pod *corev1.Pod) Cause {
 	if attach := v.Events[topic{pod.UID, "FailedAttachVolume", false}]; attach != nil && pod.Status.Phase == corev1.PodPending {
 		return Because(Volume, "the pod %s waits for its volume: %s", pod.Name, quote(attach))
 	}
-	state := fmt.Sprintf("the pod %s is not Ready on %s", pod.Name, pod.Spec.NodeName)
+	own := Because(PodStart, "the pod %s is not Ready on %s", pod.Name, pod.Spec.NodeName)
 	if history.Deleting(pod) {
-		state = fmt.Sprintf("the pod %s is Terminating on %s", pod.Name, pod.Spec.NodeName)
+		own = Because(PodStop, "the pod %s is Terminating on %s", pod.Name, pod.Spec.NodeName)
 	}
 	m, found := lo.Find(v.machines, func(m machine) bool { return m.node != nil && m.node.Name == pod.Spec.NodeName && m.claim != nil })
-	if !found {
-		return Cause{Other, state}
+	if !found || m.ready() && len(v.matches(m)) == 0 { // whatever else is happening to a node that works, the pod does not wait for it
+		return own
 	}
-	return cmp.Or(cmp.Or(v.happening(m), v.starting(m), v.repair(m)).within("%s, which is %s", state), Cause{Other, state})
+	return cmp.Or(cmp.Or(v.happening(m), v.starting(m), v.repair(m)).within("%s, which is %s", own.Text), own)
 }
 
 // Refusal says why a controller that passes the test last failed to make a pod, or gave up.

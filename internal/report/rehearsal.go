@@ -47,10 +47,15 @@ func (l *Lines) Add(format string, values ...any) {
 
 // Outcome is what happened from the start of a scenario.
 type Outcome struct {
+	// Headline says in a sentence what a user must act on.
+	Headline string `json:"headline,omitempty"`
+	// Unfinished is set if the rehearsal was cut short. Converged is then false, and means nothing.
+	Unfinished bool `json:"unfinished,omitempty"`
 	// EndedAt includes the wait for the cluster to converge.
 	EndedAt   float64    `json:"endedAt"`
 	Converged bool       `json:"converged"`
 	Workloads []Workload `json:"workloads"`
+	Outages   []Outage   `json:"outages,omitempty"`
 	Steps     []Step     `json:"steps"`
 	Nodes     Nodes      `json:"nodes"`
 	// PodsEvicted went through the eviction API, and PodsLost were removed for their node's sake without it.
@@ -107,12 +112,14 @@ type Nodes struct {
 	// Types counts the nodes at the start by instance type.
 	Types    map[string]int `json:"types"`
 	Replaced []Replaced     `json:"replaced"`
+	// Leaving counts the nodes that were deleted, and were still draining at the end.
+	Leaving int `json:"leaving,omitempty"`
 	// FailedLaunches counts the NodeClaims that were given up before they initialized.
 	FailedLaunches int     `json:"failedLaunches"`
 	Levels         []Level `json:"levels"`
 }
 
-// Replaced is a node that was deleted, whether or not another took its place.
+// Replaced is a node that has left, whether or not another took its place.
 type Replaced struct {
 	At       float64 `json:"at"`
 	Name     string  `json:"name"`

@@ -1,5 +1,5 @@
 name: Sawhorse
-description: Runs Sawhorse's suites on a checkout of Karpenter, or another of its make targets, with Go's caches.
+description: Runs Sawhorse's suites on a checkout of Karpenter, another of its make targets, or a rehearsal of a pull request, with Go's caches.
 
 inputs:
   target:
@@ -25,6 +25,13 @@ inputs:
     description: Overrides of Karpenter's feature gates, such as NodeRepair=false.
   kind-node-image:
     description: Kind's node image, which decides the Kubernetes version.
+  rehearse:
+    description: A file or folder of manifests, relative to the workspace. With it, the action rehearses the pull request's edit of them, and runs no target.
+  base:
+    description: The commit before that edit.
+    default: ${{ github.event.pull_request.base.sha }}
+  rehearse-flags:
+    description: Further flags of sawhorse rehearse, one to a line, such as --min-availability=75%.
   artifacts:
     description: Where the reports and logs go, relative to the workspace.
     default: _artifacts
@@ -43,14 +50,14 @@ runs:
           ~/go/pkg/mod
           ~/.cache/go-build
           ~/.cache/sawhorse/controlplanes
-        key: sawhorse-${{ runner.os }}-${{ runner.arch }}-${{ inputs.target }}-${{ inputs.cluster }}-${{ github.action_path }}-${{ hashFiles('Makefile', '**/go.sum*', 'internal/build/toolchain/**') }}
-        restore-keys: sawhorse-${{ runner.os }}-${{ runner.arch }}-${{ inputs.target }}-${{ inputs.cluster }}-
+        key: sawhorse-${{ runner.os }}-${{ runner.arch }}-${{ inputs.rehearse && 'rehearse' || inputs.target }}-${{ inputs.cluster }}-${{ github.action_path }}-${{ hashFiles('Makefile', '**/go.sum*', 'internal/build/toolchain/**') }}
+        restore-keys: sawhorse-${{ runner.os }}-${{ runner.arch }}-${{ inputs.rehearse && 'rehearse' || inputs.target }}-${{ inputs.cluster }}-
     # Inputs reach make as variables of the environment, so none is ever read as a script.
     # setup-go sets GOTOOLCHAIN=local, which would override the Makefile.
     - run: env -u GOTOOLCHAIN make -C "$GITHUB_ACTION_PATH/../../.." -- "$TARGET"
       shell: bash
       env:
-        TARGET: ${{ inputs.target }}
+        TARGET: ${{ inputs.rehearse && 'build' || inputs.target }}
         KARPENTER: ${{ inputs.karpenter && format('{0}/{1}', github.workspace, inputs.karpenter) }}
         CLUSTER: ${{ inputs.cluster }}
         SUITE: ${{ inputs.suite }}
@@ -60,4 +67,12 @@ runs:
         PROCS: ${{ inputs.procs }}
         FEATURE_GATES: ${{ inputs.feature-gates }}
         KIND_NODE_IMAGE: ${{ inputs.kind-node-image }}
+        ARTIFACTS: ${{ github.workspace }}/${{ inputs.artifacts }}
+    - if: inputs.rehearse
+      run: env -u GOTOOLCHAIN "$GITHUB_ACTION_PATH/rehearse.sh" "$GITHUB_ACTION_PATH/../../../bin/sawhorse"
+      shell: bash
+      env:
+        MANIFESTS: ${{ inputs.rehearse }}
+        BASE: ${{ inputs.base }}
+        FLAGS: ${{ inputs.rehearse-flags }}
         ARTIFACTS: ${{ github.workspace }}/${{ inputs.artifacts }}

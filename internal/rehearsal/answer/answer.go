@@ -2,13 +2,14 @@
 package answer
 
 import (
-	"fmt"
+	"cmp"
 	"math"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/samber/lo"
 
+	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
 	"github.com/karpenter-sawhorse/sawhorse/internal/diagnose"
 	"github.com/karpenter-sawhorse/sawhorse/internal/invariant"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/fleet"
@@ -56,57 +57,100 @@ type Goals struct {
 	MaxRecovery     *time.Duration
 }
 
+// reading is the evidence with its nodes, edits and losses joined.
+type reading struct {
+	Evidence
+	faults []*fault.Fault
+	edits  edits
+	nodes  []*node
+	// byInstance has the nodes by provider ID, and losses those of each workload by its name.
+	byInstance map[string]*node
+	losses     map[string][]loss
+}
+
+func read(e Evidence, workloads []*workload) *reading {
+	r := &reading{Evidence: e, faults: e.History.Faults().Ever(), edits: e.edits(), losses: map[string][]loss{}}
+	r.readNodes()
+	for _, n := range r.nodes {
+		r.creditDeparture(n)
+	}
+	for _, w := range workloads {
+		r.losses[w.Name] = r.lossesOf(w)
+	}
+	for _, n := range r.nodes {
+		r.creditArrival(n)
+	}
+	return r
+}
+
 // Of returns what happened, and the reasons for which that is a failure.
 func Of(e Evidence, goals Goals) (*report.Outcome, []string) {
-	o := &report.Outcome{EndedAt: e.since(e.End), Invariants: map[string][]string{}, Workloads: []report.Workload{}}
+	workloads := e.workloads()
+	r, watch := read(e, workloads), e.watch(workloads)
+	o := &report.Outcome{
+		EndedAt: e.since(e.End), Nodes: r.fleet(), Cost: e.cost(), Stuck: watch.stuck(), Converged: len(watch.unsettled()) == 0,
+		Invariants: map[string][]string{}, Workloads: []report.Workload{},
+	}
 	verdicts := invariant.Judge(e.Evidence)
 	for _, verdict := range verdicts {
 		if len(verdict.Violations) > 0 || verdict.NotJudged == "" {
 			o.Invariants[verdict.Name] = append([]string{}, verdict.Violations...)
 		}
 	}
-	failures, workloads := invariant.Broken(verdicts, nil), e.workloads()
-	watch := e.watch(workloads)
-	o.Nodes, o.Cost, o.Steps, o.Stuck, o.Converged = e.nodes(), e.cost(), e.steps(), watch.stuck(), len(watch.unsettled()) == 0
+	failures := lo.Map(invariant.Broken(verdicts, nil), func(broken string, _ int) finding { return finding{what: broken} })
+
+	var all []outage
 	for _, w := range workloads {
 		o.PodsEvicted, o.PodsLost = o.PodsEvicted+w.PodsEvicted, o.PodsLost+w.PodsLost
-		if w.latest().Measured() {
+		if w.measured() {
 			o.Workloads = append(o.Workloads, w.Workload)
 		}
-		if failure := e.judge(w); failure != "" {
+		outages := lo.Map(w.outages, func(o report.Outage, _ int) outage { return r.explain(w, o, watch.spells) })
+		if failure, failed := e.judge(w); failed {
 			failures, o.Converged = append(failures, failure), false
 		} else {
-			failures = append(failures, goals.missedBy(w.Workload)...)
+			failures = append(failures, goals.missedBy(w, outages)...)
 		}
+		all = append(all, outages...)
 	}
-	return o, append(failures, watch.unsettled()...)
+	slices.SortStableFunc(all, func(a, b outage) int { return cmp.Compare(a.At, b.At) })
+	o.Outages = lo.Map(all, func(o outage, _ int) report.Outage { return o.Outage })
+
+	steps, missed := r.steps()
+	failures = slices.Concat(failures, watch.unsettled(), missed)
+	o.Steps, o.Headline = steps, headline(failures, o.Stuck, all)
+	return o, lo.Map(failures, func(f finding, _ int) string { return f.String() })
 }
 
-// judge is empty for a workload that ran, and runs again.
-func (e Evidence) judge(w *workload) string {
-	switch level, last := lo.LastOrEmpty(w.Levels), w.lastCause; {
-	case !last.Found() || w.Recovered && w.latest().Measured():
-		return ""
-	case !w.latest().Measured():
-		return fmt.Sprintf("%s never had a pod: %s", w.Name, last.Text)
+// judge passes a workload that ran, and runs again.
+func (e Evidence) judge(w *workload) (finding, bool) {
+	level, last := lo.LastOrEmpty(w.Levels), w.lastCause
+	switch short := lo.LastOrEmpty(w.outages).Seconds; {
+	case !w.measured():
+		return findingOf(w.neverRan, "%s never ran a pod", w.Name), w.neverRan.Found() && !w.ran()
+	case len(w.pods) == 0 && last.Kind == diagnose.Refused && level.Of == 0:
+		return findingOf(last, "%s never had a pod", w.Name), true
+	case !last.Found() || w.Recovered:
+		return finding{}, false
 	case !w.everWhole:
-		return fmt.Sprintf("%s never had all its pods, and ended with %d of %d: %s", w.Name, level.Ready, level.Of, last.Text)
-	case last.Kind != diagnose.BarePod && e.since(e.End)-w.shortSince >= e.StuckAfter.Seconds():
-		return fmt.Sprintf("%s did not converge, and ended with %d of %d pods: %s", w.Name, level.Ready, level.Of, last.Text)
+		return findingOf(last, "%s never had all its pods, and ended with %d of %d", w.Name, level.Ready, level.Of), true
+	default: // nobody waits for a DaemonSet that has no room, since nothing is going to make any
+		return findingOf(last, "%s did not converge, and ended with %d of %d pods", w.Name, level.Ready, level.Of),
+			last.Kind != diagnose.BarePod && short >= e.StuckAfter.Seconds() || last.Kind == diagnose.NoRoom && short >= lookEvery.Seconds()
 	}
-	return ""
 }
 
-func (g Goals) missedBy(w report.Workload) (missed []string) {
-	if g.MinAvailability != nil && w.Lowest != nil && w.Lowest.Percent() < *g.MinAvailability {
-		missed = append(missed, fmt.Sprintf("%s fell to %s at %s, below --min-availability %g%%", w.Name, w.Lowest, report.Span(w.Lowest.At), *g.MinAvailability))
+func (g Goals) missedBy(w *workload, outages []outage) (missed []finding) {
+	if worst := lo.MaxBy(outages, worse); g.MinAvailability != nil && worst.Lowest.Percent() < *g.MinAvailability {
+		missed = append(missed, worst.finding("%s fell to %s at %s, below --min-availability %g%%", w.Name, worst.Lowest, report.Span(worst.Lowest.At), *g.MinAvailability))
 	}
+	longest := lo.MaxBy(outages, func(a, b outage) bool { return a.Seconds > b.Seconds })
 	switch limit := lo.FromPtr(g.MaxRecovery).Seconds(); {
 	case g.MaxRecovery == nil:
-	case w.RecoverySeconds > limit:
-		missed = append(missed, fmt.Sprintf("%s was short of pods for %s, beyond --max-recovery %s", w.Name, report.Span(w.RecoverySeconds), report.Span(limit)))
-	case !w.Recovered && strings.HasPrefix(w.Name, "Pod "):
-		missed = append(missed, fmt.Sprintf("%s will never recover, which misses --max-recovery %s", w.Name, report.Span(limit)))
+	case longest.Seconds > limit:
+		missed = append(missed, longest.finding("%s was short of pods for %s, beyond --max-recovery %s", w.Name, report.Span(longest.Seconds), report.Span(limit)))
+	case !w.Recovered && w.latest().Kind == "Pod":
+		missed = append(missed, longest.finding("%s will never recover, which misses --max-recovery %s", w.Name, report.Span(limit)))
 	}
 	return missed
 }

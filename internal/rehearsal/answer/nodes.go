@@ -2,7 +2,6 @@ package answer
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,56 +20,103 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/internal/rules"
 )
 
-func (e Evidence) nodes() report.Nodes {
-	nodes := report.Nodes{Approximate: e.Prices == "", Replaced: []report.Replaced{}, Levels: []report.Level{{}}}
-	changes := e.History.Nodes().Where(func(node *corev1.Node) bool { return node.Labels[karpv1.NodePoolLabelKey] != "" })
+// node is a machine with its fate.
+type node struct {
+	history.Machine
+	// pods are those that were bound to it, in order of creation, without those of DaemonSets.
+	pods []history.Changes[*corev1.Pod]
+	// reason and detail say why it was deleted, if it was, and movedBy for which edit.
+	reason, detail string
+	movedBy        *edit
+}
+
+func (n *node) pool() string { return n.Claim().Labels[karpv1.NodePoolLabelKey] }
+
+// left tells a node that is gone, or whose instance is ending, from one that was deleted and never drained.
+func (n *node) left() bool {
+	return n.ClaimChanges().Gone("").Happened() || history.ClaimIs(n.Claim(), karpv1.ConditionTypeInstanceTerminating)
+}
+
+func (r *reading) readNodes() {
+	r.nodes = lo.Map(r.History.Machines(), func(m history.Machine, _ int) *node { return &node{Machine: m} })
+	r.byInstance = lo.KeyBy(r.nodes, func(n *node) string { return n.Claim().Status.ProviderID })
+	delete(r.byInstance, "")
+	for _, pod := range r.History.Pods().ByObject() {
+		if n := r.byInstance[lo.FromPtr(r.History.NodeOfPod(pod).Last()).Spec.ProviderID]; n != nil && !rules.OwnedBy(pod.Last(), "DaemonSet") {
+			n.pods = append(n.pods, pod)
+		}
+	}
+	for _, n := range r.nodes {
+		if n.Deleted().Happened() {
+			n.reason, n.detail = r.whyDeleted(n)
+		}
+	}
+}
+
+func (r *reading) fleet() report.Nodes {
+	nodes := report.Nodes{Approximate: r.Prices == "", Replaced: []report.Replaced{}, Levels: []report.Level{{}}}
+	changes := r.History.Nodes().Where(func(node *corev1.Node) bool { return node.Labels[karpv1.NodePoolLabelKey] != "" })
 	ready, all := changes.Counts(history.Ready), changes.Counts(history.Exists)
 	for i, change := range changes {
-		nodes.Levels = level(nodes.Levels, report.Level{At: e.since(change.At), Ready: ready[i+1], Of: all[i+1]})
+		nodes.Levels = level(nodes.Levels, report.Level{At: r.since(change.At), Ready: ready[i+1], Of: all[i+1]})
 	}
 	nodes.AtStart, nodes.AtEnd = nodes.Levels[0].Of, all[len(changes)]
 	nodes.Peak = lo.Max(lo.Map(nodes.Levels, func(l report.Level, _ int) int { return l.Of }))
-	nodes.Types = lo.CountValuesBy(changes.Until(history.Exactly("", e.Start)).Current(), func(node *corev1.Node) string {
+	nodes.Types = lo.CountValuesBy(changes.Until(history.Exactly("", r.Start)).Current(), func(node *corev1.Node) string {
 		return node.Labels[corev1.LabelInstanceTypeStable]
 	})
 
-	faults := e.History.Faults().Ever()
-	for _, m := range e.History.Machines() {
-		deleted := m.Deleted()
-		switch {
-		case !deleted.Happened() || deleted.At.Before(e.Start):
-		case !m.Initialized().Happened():
+	for _, n := range r.nodes {
+		deleted := n.Deleted()
+		switch replaced := (report.Replaced{At: r.since(deleted.At), Name: n.NodeName(), NodePool: n.pool(), Reason: n.reason, Detail: n.detail}); {
+		case !deleted.Happened() || deleted.At.Before(r.Start):
+		case !n.Initialized().Happened():
 			nodes.FailedLaunches++
+		case n.left():
+			nodes.Replaced = append(nodes.Replaced, replaced)
 		default:
-			reason, detail := e.whyDeleted(m, faults)
-			nodes.Replaced = append(nodes.Replaced, report.Replaced{
-				At: e.since(deleted.At), Name: m.NodeName(), NodePool: m.Claim().Labels[karpv1.NodePoolLabelKey], Reason: reason, Detail: detail,
-			})
+			nodes.Leaving++
 		}
 	}
 	slices.SortStableFunc(nodes.Replaced, func(a, b report.Replaced) int { return cmp.Compare(a.At, b.At) })
 	return nodes
 }
 
+// hit is the fault that had last taken hold on a node by a time, among those of these types or of all. It may be nil.
+func (r *reading) hit(n *node, by time.Time, types ...fault.Type) (last *fault.Fault) {
+	var at time.Time
+	for _, f := range r.faults {
+		for _, hit := range f.Status.Hits {
+			if n != nil && hit.NodeClaim == n.Name && hit.Method == "" && !hit.At.After(by) && !hit.At.Time.Before(at) && (len(types) == 0 || slices.Contains(types, f.Spec.Type)) {
+				last, at = f, hit.At.Time
+			}
+		}
+	}
+	return last
+}
+
+// The reasons for a deletion that have no word in Karpenter's API, and that an edit can be behind.
+const (
+	poolDeleted      = "NodePoolDeleted"
+	scaledDown       = "ScaledDown"
+	otherwiseDeleted = "Deleted"
+)
+
 // whyDeleted has to infer the causes for which Karpenter records no reason.
-func (e Evidence) whyDeleted(m history.Machine, faults []*fault.Fault) (reason, detail string) {
+func (r *reading) whyDeleted(m *node) (reason, detail string) {
 	deleted := m.Deleted()
 	claim := m.ClaimChanges().Since(deleted)[0].Object
-	hit := func(t fault.Type) bool {
-		return lo.SomeBy(faults, func(f *fault.Fault) bool {
-			return f.Spec.Type == t && lo.SomeBy(f.Status.Hits, func(hit fault.Hit) bool { return hit.NodeClaim == m.Name && !hit.At.After(deleted.At) })
-		})
-	}
-	settings, _ := e.History.ControllerAt(deleted.At)
+	pool := lo.LastOrEmpty(r.History.NodePools().Named(m.pool()).Until(history.Exactly("", deleted.At.Add(history.Skew))))
+	settings, _ := r.History.ControllerAt(deleted.At)
 	unhealthy := func(at history.Moment) string {
 		matches := rules.Matches(settings, cmp.Or(m.NodeChanges().Until(at).Last(), m.Node(), &corev1.Node{}))
 		return strings.Trim(diagnose.Stated(lo.FirstOrEmpty(matches).Condition), "=")
 	}
 	chosen, expiry := history.ClaimCondition(claim, karpv1.ConditionTypeDisruptionReason), claim.Spec.ExpireAfter.Duration
 	switch {
-	case hit(fault.Vanishes):
+	case r.hit(m, deleted.At, fault.Vanishes) != nil:
 		return "InstanceLost", ""
-	case hit(fault.Interrupted):
+	case r.hit(m, deleted.At, fault.Interrupted) != nil:
 		return "Interrupted", ""
 	case expiry != nil && !claim.CreationTimestamp.Add(*expiry).After(deleted.At):
 		return "Expired", ""
@@ -84,10 +130,14 @@ func (e Evidence) whyDeleted(m history.Machine, faults []*fault.Fault) (reason, 
 		return "RebootFailed", unhealthy(deleted)
 	case rules.Legacy(settings) && unhealthy(deleted) != "":
 		return string(karpv1.DisruptionReasonUnhealthy), unhealthy(deleted)
-	case e.History.NodePools().Named(claim.Labels[karpv1.NodePoolLabelKey]).First("", func(p *karpv1.NodePool) bool { return p.Spec.Replicas != nil }).Happened():
-		return "ScaledDown", ""
+	case pool.Gone || pool.Object != nil && history.Deleting(pool.Object):
+		return poolDeleted, ""
+	case r.hit(m, deleted.At) != nil && unhealthy(deleted) != "": // the cloud's doing, as when it replaces a dead host
+		return "InstanceLost", unhealthy(deleted)
+	case lo.FromPtr(pool.Object).Spec.Replicas != nil:
+		return scaledDown, ""
 	}
-	return "Deleted", unhealthy(deleted)
+	return otherwiseDeleted, unhealthy(deleted)
 }
 
 // cost pays for an instance from its launch until its NodeClaim is gone.
@@ -108,32 +158,4 @@ func (e Evidence) cost() *report.Cost {
 		}
 	}
 	return cost
-}
-
-func (e Evidence) steps() []report.Step {
-	faults := lo.KeyBy(e.History.Faults().Ever(), (*fault.Fault).GetName)
-	return lo.Map(e.Actions, func(action Action, i int) report.Step {
-		step := report.Step{At: e.since(action.At), Name: action.Name, Edit: action.Edit}
-		if f := faults[action.Name]; action.Fault && f != nil {
-			step.Fault, step.Effect, step.Missed = string(f.Spec.Type), diagnose.Effect(f), len(f.Status.Hits) == 0
-		}
-		if action.Edit {
-			next, _ := lo.Find(e.Actions[i+1:], func(later Action) bool { return later.Edit })
-			step.Effect = e.effectOfEdit(action.At, lo.CoalesceOrEmpty(next.At, e.End))
-		}
-		return step
-	})
-}
-
-// effectOfEdit credits an edit with all that began before the next one.
-func (e Evidence) effectOfEdit(from, to time.Time) string {
-	during := func(moment history.Moment) bool { return !moment.At.Before(from) && moment.At.Before(to) }
-	machines := e.History.Machines()
-	drifted := lo.Filter(machines, func(m history.Machine, _ int) bool { return during(m.Drifted()) })
-	replaced := lo.CountBy(drifted, func(m history.Machine) bool { return m.Deleted().Happened() })
-	removed := lo.CountBy(machines, func(m history.Machine) bool {
-		return during(m.Deleted()) && m.Initialized().Happened() && !m.Drifted().Happened()
-	})
-	launched := lo.CountBy(machines, func(m history.Machine) bool { return during(m.Created()) && m.Initialized().Happened() })
-	return fmt.Sprintf("%s drifted and %d of them went; %d more went, and %d came", report.Count(len(drifted), "node"), replaced, removed, launched)
 }

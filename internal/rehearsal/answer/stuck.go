@@ -58,7 +58,7 @@ func (w *watcher) look(v *diagnose.View, workloads []*workload) {
 		note(holdup.NodeClaim, "Node "+holdup.Name, holdup.Cause)
 		if !holdup.Sound {
 			since := lo.ValueOr(w.unsound, holdup.NodeClaim, report.Stuck{At: now}).At
-			unsound[holdup.NodeClaim] = report.Stuck{At: since, Seconds: now - since, Subject: holdup.Name, Reason: holdup.Text}
+			unsound[holdup.NodeClaim] = report.Stuck{At: since, Seconds: now - since, Subject: holdup.Name, Cause: string(holdup.Kind), Reason: holdup.Text}
 		}
 	}
 	pods := lo.GroupBy(v.Pods, workloadOf)
@@ -75,20 +75,25 @@ func (w *watcher) stuck() []report.Stuck {
 	for _, spell := range w.open {
 		spell.AtEnd = true
 	}
-	lasting := []diagnose.Kind{diagnose.Budget, diagnose.PDB, diagnose.DoNotDisrupt, diagnose.DoNotRepair, diagnose.Limit, diagnose.BarePod}
+	lasting := []diagnose.Kind{diagnose.Budget, diagnose.PDB, diagnose.DoNotDisrupt, diagnose.DoNotRepair, diagnose.Limit, diagnose.BarePod, diagnose.NoRoom}
 	stuck := append(lo.FilterMap(w.spells, func(spell *report.Stuck, _ int) (report.Stuck, bool) {
 		final := spell.AtEnd && slices.Contains(lasting, diagnose.Kind(spell.Cause))
-		return *spell, spell.Seconds >= w.StuckAfter.Seconds() || final && spell.Seconds >= 2*lookEvery.Seconds()
+		stuck := *spell
+		if stuck.Cause == string(diagnose.NewNode) { // for so long, it has not been the same one
+			stuck.Cause = string(diagnose.FailingReplacements)
+		}
+		return stuck, spell.Seconds >= w.StuckAfter.Seconds() || final && spell.Seconds >= 2*lookEvery.Seconds()
 	}), w.failingLaunches()...)
 	slices.SortStableFunc(stuck, func(a, b report.Stuck) int { return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.Subject, b.Subject)) })
 	return stuck
 }
 
 // unsettled tells of each node that had not worked for long at the end.
-func (w *watcher) unsettled() []string {
-	return slices.Sorted(slices.Values(lo.FilterMap(lo.Values(w.unsound), func(s report.Stuck, _ int) (string, bool) {
-		return fmt.Sprintf("Node %s did not converge: %s", s.Subject, s.Reason), s.Seconds >= w.StuckAfter.Seconds()
-	})))
+func (w *watcher) unsettled() []finding {
+	unsound := slices.SortedFunc(maps.Values(w.unsound), func(a, b report.Stuck) int { return cmp.Compare(a.Subject, b.Subject) })
+	return lo.FilterMap(unsound, func(s report.Stuck, _ int) (finding, bool) {
+		return findingOf(diagnose.Cause{Kind: diagnose.Kind(s.Cause), Text: s.Reason}, "Node %s did not converge", s.Subject), s.Seconds >= w.StuckAfter.Seconds()
+	})
 }
 
 // failingLaunches finds the times at which a pool gave up one NodeClaim after another. None of them lives long

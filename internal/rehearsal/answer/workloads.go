@@ -16,6 +16,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/internal/diagnose"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/fleet"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rules"
 )
 
 type workload struct {
@@ -24,15 +25,28 @@ type workload struct {
 	pods     history.Changes[*corev1.Pod]
 	// everWhole is set if it had all the pods that it wanted at some time, the settling included.
 	everWhole bool
-	// shortSince is when its last shortfall began.
-	shortSince float64
+	// outages do not have their causes yet.
+	outages []report.Outage
 	// lastCause is why it was short of pods at the last look, if it was.
 	lastCause diagnose.Cause
+	// neverRan is why the pods of a workload that is not measured were refused, or waited long for a node.
+	neverRan diagnose.Cause
 }
 
 func workloadOf(pod *corev1.Pod) string { return pod.Annotations[fleet.WorkloadAnnotation] }
 
 func (w *workload) latest() Applied { return lo.LastOrEmpty(w.versions) }
+
+// measured reports whether it has an availability. A CronJob, which is meant to have no pod most of the time, has none.
+func (w *workload) measured() bool { return w.latest().Measured() || w.latest().Kind == "DaemonSet" }
+
+func (w *workload) ran() bool {
+	return w.pods.First("", func(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" }).Happened()
+}
+
+func (w *workload) add(now report.Level) {
+	w.Levels, w.everWhole = level(w.Levels, now), w.everWhole || now.Of > 0 && now.Ready >= now.Of
+}
 
 // levelAt is the zero value before it was applied.
 func (w *workload) levelAt(at float64) report.Level {
@@ -44,11 +58,13 @@ func (e Evidence) workloads() []*workload {
 	pods := lo.GroupBy(e.History.Pods(), func(c history.Change[*corev1.Pod]) string { return workloadOf(c.Object) })
 	all := lo.Map(lo.PartitionBy(e.Applied, func(a Applied) string { return a.Name }), func(versions []Applied, _ int) *workload {
 		w := &workload{Workload: report.Workload{Name: versions[0].Name}, versions: versions, pods: pods[versions[0].Name]}
-		e.trace(w)
-		e.measure(w)
-		if w.latest().Kind != "DaemonSet" { // whose pods go with their nodes, and are not missed
+		if w.latest().Kind == "DaemonSet" { // whose pods go with their nodes, and are not counted as lost
+			e.traceDaemonSet(w)
+		} else {
+			e.trace(w)
 			e.countRemovals(w)
 		}
+		e.measure(w)
 		return w
 	})
 	slices.SortFunc(all, func(a, b *workload) int { return cmp.Compare(a.Name, b.Name) })
@@ -68,8 +84,7 @@ func (e Evidence) trace(w *workload) {
 			}
 			at, seen = w.pods[seen].At, seen+1
 		}
-		now := report.Level{At: e.since(at), Ready: ready[seen], Of: version.Wants(succeeded.Len())}
-		w.Levels, w.everWhole = level(w.Levels, now), w.everWhole || now.Of > 0 && now.Ready >= now.Of
+		w.add(report.Level{At: e.since(at), Ready: ready[seen], Of: version.Wants(succeeded.Len())})
 	}
 }
 
@@ -79,12 +94,15 @@ func (e Evidence) measure(w *workload) {
 		if l.Of > 0 && (w.Lowest == nil || l.Percent() < w.Lowest.Percent()) {
 			w.Lowest, w.LowestAvailability = &report.Level{At: l.At, Ready: min(l.Ready, l.Of), Of: l.Of}, new(l.Percent())
 		}
-		if w.Recovered {
-			w.shortSince = l.At
+		if l.Ready < l.Of && w.Recovered {
+			w.outages = append(w.outages, report.Outage{At: l.At, Workload: w.Name, Lowest: l})
 		}
 		if w.Recovered = l.Ready >= l.Of; !w.Recovered {
-			until := lo.NthOr(w.Levels, i+1, report.Level{At: e.since(e.End)}).At
-			w.RecoverySeconds = max(w.RecoverySeconds, until-w.shortSince)
+			o := &w.outages[len(w.outages)-1]
+			o.Seconds, o.AtEnd = lo.NthOr(w.Levels, i+1, report.Level{At: e.since(e.End)}).At-o.At, i == len(w.Levels)-1
+			if w.RecoverySeconds = max(w.RecoverySeconds, o.Seconds); l.Percent() < o.Lowest.Percent() {
+				o.Lowest = l
+			}
 		}
 	}
 }
@@ -107,9 +125,17 @@ func (e Evidence) countRemovals(w *workload) {
 func (w *workload) shortfall(v *diagnose.View, level report.Level, pods []*corev1.Pod) diagnose.Cause {
 	version := w.latest()
 	if !version.Measured() && len(w.pods) == 0 {
-		return v.Refusal(w.madeBy)
+		w.neverRan = v.Refusal(w.madeBy)
+		return w.neverRan
 	}
-	if level.Ready >= level.Of {
+	if waiting, found := lo.Find(pods, unschedulable); found && !w.measured() {
+		cause := v.Unscheduled(waiting)
+		if cause.Kind != diagnose.NewNode && v.Now.Sub(waiting.CreationTimestamp.Time) > lookEvery {
+			w.neverRan = cause
+		}
+		return cause
+	}
+	if level.Ready >= level.Of || !w.measured() {
 		return diagnose.Cause{}
 	}
 	pods = lo.Filter(pods, func(pod *corev1.Pod, _ int) bool {
@@ -119,8 +145,9 @@ func (w *workload) shortfall(v *diagnose.View, level report.Level, pods []*corev
 	if pod, found := lo.Find(pods, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" }); found {
 		return v.Unscheduled(pod)
 	}
-	// A Deployment does not wait for the pods that it has deleted.
-	if pod, found := lo.Find(pods, func(pod *corev1.Pod) bool { return history.Staying(pod) || version.Kind == "StatefulSet" }); found {
+	// A Deployment does not wait for the pods that it has deleted, or that have failed.
+	waits := version.Kind == "StatefulSet" || version.Kind == "DaemonSet"
+	if pod, found := lo.Find(pods, func(pod *corev1.Pod) bool { return waits || history.Staying(pod) && !rules.Finished(pod) }); found {
 		return v.Unready(pod)
 	}
 	switch {
