@@ -39,7 +39,7 @@ type rehearseFlags struct {
 	rehearsal.Options
 	start, minAvailability, featureGates string
 	provider, karpenter, artifacts       string
-	printScenario                        string
+	printScenario, summary               string
 	maxRecovery                          time.Duration
 }
 
@@ -52,8 +52,8 @@ func rehearseCommand() *cobra.Command {
 No real cluster or cloud is touched. The built-in scenarios are
   ` + strings.Join(scenario.Names(), ", ") + `
 
-The exit status is 1 if an invariant breaks, a workload never runs, the cluster does not converge or
-a goal is missed, 2 for bad usage or files, and 130 if the rehearsal was interrupted.`,
+The exit status is 1 if an invariant breaks, a workload never runs, the cluster does not converge, a fault
+hits nothing or a goal is missed, 2 for bad usage or files, and 130 if the rehearsal was interrupted.`,
 		Example: `  sawhorse rehearse -f nodepools.yaml -f apps/ --scenario zone-outage --min-availability 66%
   helm template ./chart | sawhorse rehearse -f - -f nodepools.yaml --scenario random --for 24h
   sawhorse rehearse -f cluster/ --then new-ami.yaml --start 2027-01-09T02:00
@@ -65,6 +65,7 @@ a goal is missed, 2 for bad usage or files, and 130 if the rehearsal was interru
 	flags.StringArrayVarP(&f.Files, "filename", "f", nil, "the manifests in this `path`: a file, a directory, or - for the standard input; may be repeated")
 	flags.Var((*pathFlag)(&f.Scenario), "scenario", "a built-in scenario's `name`, or a file (default node-failures, or quiet with --then)")
 	flags.StringArrayVar(&f.Then, "then", nil, "apply the edits in this `path` later; several are spread evenly, in order")
+	flags.BoolVar(&f.Prune, "prune", false, "take --then for the new version of the first -f, and delete what it no longer has")
 	flags.DurationVar(&f.Length, "for", time.Hour, "the cluster `time` that the scenario lasts")
 	flags.Int64Var(&f.Seed, "seed", 0, "the `number` that decides the faults (default random)")
 	flags.StringVar(&f.start, "start", "", "the `time` at which the scenario begins, such as 2027-01-09T02:00, in UTC unless it says (default now)")
@@ -81,6 +82,7 @@ a goal is missed, 2 for bad usage or files, and 130 if the rehearsal was interru
 	flags.Var((*pathFlag)(&f.InstanceTypes), "instance-types", "sell the instance types in this `file`, in the format of Karpenter's KWOK provider")
 	flags.Var((*pathFlag)(&f.karpenter), "karpenter", "rehearse with the checkout of Karpenter in this `dir` instead of the release")
 	flags.Var((*pathFlag)(&f.artifacts), "artifacts", "write the results to this `dir` (default "+artifacts.DefaultName+")")
+	flags.Var((*pathFlag)(&f.summary), "summary", "append the answer in Markdown to this `file`")
 	flags.StringVar(&f.printScenario, "print-scenario", "", "print the built-in scenario of this `name`, to start your own from, and do nothing else")
 	lo.Must0(cmd.RegisterFlagCompletionFunc("scenario", cobra.FixedCompletions(scenario.Names(), cobra.ShellCompDirectiveDefault)))
 	return cmd
@@ -117,6 +119,9 @@ func (f *rehearseFlags) run(cmd *cobra.Command, args []string) error {
 	result, err := page.Publish(f.artifacts, cmd.OutOrStdout(), func(dir *artifacts.Dir) (report.Report, error) {
 		return plan.Run(ctx, binaries, dir, cmd.OutOrStdout(), cmd.ErrOrStderr())
 	})
+	if err == nil && f.summary != "" {
+		err = appendTo(f.summary, result.Markdown())
+	}
 	return statusOfRun(ctx, result, err)
 }
 

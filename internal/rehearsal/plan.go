@@ -26,6 +26,8 @@ type Options struct {
 	// Files are applied at the start, and each of Then later. Stdin is read for fleet.Stdin.
 	Files, Then []string
 	Stdin       io.Reader
+	// Prune deletes, with the edit, what only the first of Files has.
+	Prune bool
 	// Scenario is a built-in one's name, or a file.
 	Scenario string
 	Start    time.Time
@@ -94,6 +96,9 @@ func Read(opts Options) (*Plan, error) {
 				return p, err
 			}
 		}
+	}
+	if opts.Prune {
+		return p, p.prune()
 	}
 	return p, nil
 }

@@ -78,7 +78,7 @@ func (p *Plan) conclude(result *report.Report, evidence answer.Evidence, finishe
 	spec.Started = evidence.History.Marks()[0].At
 	spec.ClusterSeconds = evidence.End.Sub(spec.Started).Seconds()
 	if !finished {
-		outcome.Converged = false
+		outcome.Unfinished, outcome.Converged, outcome.Headline = true, false, ""
 		return
 	}
 	rehearsal.Failures = failures

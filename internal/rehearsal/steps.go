@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -55,7 +56,7 @@ func (d *driver) Delete(ctx context.Context, event scenario.Event, named manifes
 	}
 	name := fleet.NameOf(named.GetKind(), object.GetNamespace(), named.GetName())
 	err = d.api.Delete(ctx, object.DeepCopy(), client.PropagationPolicy(metav1.DeletePropagationBackground))
-	d.record(answer.Action{Name: "deleting " + name, Edit: true, Drawn: event.Drawn}, "deleting "+name)
+	d.record(answer.Action{Name: "deleting " + name, Edit: true, Step: event.Step, Drawn: event.Drawn, Missed: apierrors.IsNotFound(err)}, "deleting "+name)
 	d.mark(history.Mark{Kind: history.Edited, Object: object.GetKind() + "/" + object.GetName()})
 	for key, live := range d.live {
 		if key != object.String() && (object.GetKind() != "Namespace" || live.GetNamespace() != object.GetName()) {
@@ -71,7 +72,7 @@ func (d *driver) Delete(ctx context.Context, event scenario.Event, named manifes
 }
 
 func (d *driver) Inject(ctx context.Context, event scenario.Event, f scenario.Fault) error {
-	d.record(answer.Action{Name: f.GetName(), Fault: true, Drawn: event.Drawn || f.ByChance}, "injecting the fault "+f.GetName())
+	d.record(answer.Action{Name: f.GetName(), Fault: true, Step: event.Step, Drawn: event.Drawn || f.ByChance}, "injecting the fault "+f.GetName())
 	return d.apply(ctx, &fleet.Object{Unstructured: f.Unstructured, Place: f.Place()})
 }
 

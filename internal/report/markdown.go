@@ -15,6 +15,9 @@ const (
 
 // Markdown is a summary for a GitHub job. All text from the run is in code blocks, where nothing is markup.
 func (r Report) Markdown() string {
+	if r.Rehearsal != nil {
+		return r.rehearsalMarkdown()
+	}
 	var text strings.Builder
 	fmt.Fprintf(&text, "## Sawhorse: %s\n\n**%s**\n\n", r.Result, r.tally())
 	if r.Interrupted {

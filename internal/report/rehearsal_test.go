@@ -25,3 +25,19 @@ func TestARehearsalOfVersion1IsReadAndTold(t *testing.T) {
 		g.Expect(text).To(ContainSubstring(told))
 	}
 }
+
+func TestAnAnswerLeadsWithItsHeadlineAndKeepsTextAsText(t *testing.T) {
+	g := NewWithT(t)
+	r, err := Read("testdata/v1-rehearsal")
+	g.Expect(err).NotTo(HaveOccurred())
+	r.Rehearsal.Headline = "Pod <img>\n# fell."
+	r.Rehearsal.Outages = []Outage{{At: 60, Seconds: 90, Workload: "Pod a", Lowest: Level{Of: 1}, Reason: "its node went\n</details>", Wait: "it waited"}}
+	g.Expect(r.Summary("")).To(MatchRegexp(`^\nIn short:\n +Pod <img>\n +# fell. Mind the 1 warning too.\n`))
+	g.Expect(r.Markdown()).To(And(
+		ContainSubstring("\n\nPod \\<img\\> # fell."),
+		MatchRegexp(`\n {4,}Pod a, from 1m for 1m30s, down to 0% \(0 of 1\): its node went\n {4,}</details>; then it waited\n`),
+	))
+
+	r.Interrupted, r.Rehearsal.Unfinished, r.Rehearsal.Converged = true, true, false
+	g.Expect(r.Summary("")).To(And(HavePrefix("\nIn short:\n    The rehearsal was interrupted"), MatchRegexp(`Converged: +unknown`)))
+}

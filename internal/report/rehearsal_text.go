@@ -30,12 +30,13 @@ func (n Notes) Text() string {
 	return listed("Substituted", n.Substituted) + listed("Ignored", n.Ignored) + listed("Warnings", n.Warnings)
 }
 
-func (r Report) rehearsalSummary(dir string) string {
+// rehearsalDetails follow the headline.
+func (r Report) rehearsalDetails() string {
 	var text strings.Builder
 	rehearsal := r.Rehearsal
 	if outcome := rehearsal.Outcome; outcome != nil {
 		text.WriteString("\n" + outcome.workloadTable() + "\n" + columns(outcome.totals()))
-		text.WriteString(listed("Edits", outcome.edits()) + listed("Stuck", outcome.stuck()))
+		text.WriteString(listed("Edits", outcome.edits()) + listed("Outages", outcome.outages()) + listed("Stuck", outcome.stuck()))
 	}
 	text.WriteString(listed("Failures", rehearsal.Failures))
 	if r.Error != "" {
@@ -44,13 +45,16 @@ func (r Report) rehearsalSummary(dir string) string {
 	if rehearsal.Outcome != nil {
 		fmt.Fprintf(&text, "\nThe same faults again: %s\n%s", rehearsal.Command, r.timing())
 	}
-	fmt.Fprintf(&text, "\nResults are in %s\n", filepath.Join(dir, HTMLFile))
+	return text.String()
+}
+
+func (r Report) rehearsalSummary(dir string) string {
 	verdict := map[Result]string{RunPassed: "passed", RunFailed: "failed", RunPartial: "was interrupted"}[r.Result]
-	if warnings := len(rehearsal.Warnings); warnings > 0 {
+	if warnings := len(r.Rehearsal.Warnings); warnings > 0 {
 		verdict += ", with " + Count(warnings, "warning") + " above"
 	}
-	fmt.Fprintf(&text, "The rehearsal %s\n", verdict)
-	return text.String()
+	return fmt.Sprintf("%s%s\nResults are in %s\nThe rehearsal %s\n",
+		listed("In short", lo.Compact([]string{r.Headline()})), r.rehearsalDetails(), filepath.Join(dir, HTMLFile), verdict)
 }
 
 func (o Outcome) workloadTable() string {
@@ -95,6 +99,9 @@ func (o Outcome) totals() []string {
 	replaced := fmt.Sprint(len(o.Nodes.Replaced), tallied(lo.CountValuesBy(o.Nodes.Replaced, func(r Replaced) string {
 		return strings.Join(lo.Compact([]string{r.Reason, r.Detail}), ": ")
 	})))
+	if o.Nodes.Leaving > 0 {
+		replaced += fmt.Sprintf("; deleted, and still draining: %d", o.Nodes.Leaving)
+	}
 	if o.Nodes.FailedLaunches > 0 {
 		replaced += fmt.Sprintf("; launches that failed: %d", o.Nodes.FailedLaunches)
 	}
@@ -102,6 +109,12 @@ func (o Outcome) totals() []string {
 	injected := fmt.Sprint(len(faults))
 	if missed := lo.Filter(faults, func(s Step, _ int) bool { return s.Missed }); len(missed) > 0 {
 		injected += fmt.Sprintf(", of which %d hit nothing%s", len(missed), tallied(lo.CountValuesBy(missed, func(s Step) string { return s.Fault })))
+	}
+	converged := "no"
+	if o.Converged {
+		converged = "yes"
+	} else if o.Unfinished {
+		converged = "unknown, since the rehearsal did not finish"
 	}
 	held := lo.CountBy(lo.Values(o.Invariants), func(violations []string) bool { return len(violations) == 0 })
 	return []string{
@@ -111,7 +124,7 @@ func (o Outcome) totals() []string {
 		fmt.Sprintf("Pods evicted:\t%d, and %d lost without an eviction", o.PodsEvicted, o.PodsLost),
 		"Cost:\t" + cost,
 		fmt.Sprintf("Invariants:\t%d of %d held", held, len(o.Invariants)),
-		"Converged:\t" + map[bool]string{true: "yes", false: "no"}[o.Converged],
+		"Converged:\t" + converged,
 	}
 }
 
@@ -126,17 +139,20 @@ func (o Outcome) stuck() (lines []string) {
 	for _, alike := range lo.PartitionBy(o.Stuck, func(s Stuck) string { return s.Cause }) {
 		slices.SortStableFunc(alike, func(a, b Stuck) int { return cmp.Compare(b.Seconds, a.Seconds) })
 		for _, s := range lo.Slice(alike, 0, mostListed) {
-			lasting := "for " + Span(s.Seconds)
-			if s.AtEnd {
-				lasting = "to the end"
-			}
-			lines = append(lines, fmt.Sprintf("[%s] %s, from %s %s: %s", s.Cause, s.Subject, Span(s.At), lasting, s.Reason))
+			lines = append(lines, fmt.Sprintf("[%s] %s, from %s %s: %s", s.Cause, s.Subject, Span(s.At), s.lasting(), s.Reason))
 		}
 		if more := len(alike) - mostListed; more > 0 {
 			lines = append(lines, fmt.Sprintf("[%s] and %d more", alike[0].Cause, more))
 		}
 	}
 	return lines
+}
+
+func (s Stuck) lasting() string {
+	if s.AtEnd {
+		return "to the end"
+	}
+	return "for " + Span(s.Seconds)
 }
 
 // tallied gives " (3 a, 1 b)", with the most frequent first.
@@ -160,7 +176,12 @@ func listed(heading string, lines []string) string {
 	if len(lines) == 0 {
 		return ""
 	}
-	plain := strings.Map(func(r rune) rune { return lo.Ternary(unicode.IsControl(r) && r != '\n', ' ', r) }, strings.Join(lines, "\n"))
+	plain := strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' {
+			return ' '
+		}
+		return r
+	}, strings.Join(lines, "\n"))
 	return fmt.Sprintf("\n%s:\n%s", heading, indent(plain))
 }
 

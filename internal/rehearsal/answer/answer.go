@@ -46,6 +46,10 @@ type Action struct {
 	// Name is that of a Fault, or else describes the action.
 	Name        string
 	Fault, Edit bool
+	// Step counts the steps of the scenario from 1, and is 0 for --then.
+	Step int
+	// Missed is set for a deletion that found no object.
+	Missed bool
 	// Drawn is set if chance chose it among others, so that it may miss.
 	Drawn bool
 }

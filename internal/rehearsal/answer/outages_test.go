@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,7 +26,7 @@ func (s *story) strike(at int, t fault.Type, drawn bool, claims ...string) {
 		return fault.Hit{At: metav1.NewTime(minute(at)), NodeClaim: claim}
 	})
 	s.put(at, f)
-	s.Actions = append(s.Actions, Action{At: minute(at), Name: f.Name, Fault: true, Drawn: drawn})
+	s.Actions = append(s.Actions, Action{At: minute(at), Name: f.Name, Fault: true, Step: at, Drawn: drawn})
 }
 
 // change records an edit of one object.
