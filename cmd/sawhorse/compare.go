@@ -19,7 +19,8 @@ func compareCommand() *cobra.Command {
 		Short: "Set the results of two runs side by side",
 		Long: `Set the results of two runs side by side. Each is an artifacts directory or a report.json.
 
-The exit status is 1 if NEW has a failure that OLD has not, or a KPI that is worse by more than the threshold.`,
+The exit status is 1 if NEW has a failure that OLD has not, or a KPI that is worse by more than the threshold.
+Otherwise it is 2 if either run was interrupted or broke, or if NEW lacks a verdict or a KPI that OLD has.`,
 		Example: `  sawhorse run --suite scale --artifacts before
   sawhorse run --suite scale --artifacts after --karpenter ../karpenter
   sawhorse compare before after --threshold 10%`,
@@ -31,8 +32,8 @@ The exit status is 1 if NEW has a failure that OLD has not, or a KPI that is wor
 			if valid := err == nil && percent >= 0; !valid {
 				return fmt.Errorf("threshold must be a percentage such as 10%%, not %q", threshold)
 			}
-			before, errBefore := report.ReadFileOrDir(args[0])
-			after, errAfter := report.ReadFileOrDir(args[1])
+			before, errBefore := report.Read(args[0])
+			after, errAfter := report.Read(args[1])
 			if err := errors.Join(errBefore, errAfter); err != nil {
 				return err
 			}
@@ -44,7 +45,7 @@ The exit status is 1 if NEW has a failure that OLD has not, or a KPI that is wor
 			if comparison.Regressions() > 0 {
 				return specFailed
 			}
-			return nil
+			return comparison.Incomplete()
 		},
 	}
 	cmd.Flags().StringVar(&threshold, "threshold", "20%", "the `percentage` by which a KPI may be worse")

@@ -51,10 +51,10 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return fmt.Errorf("%w\n`%s --help` lists the flags", err, cmd.CommandPath())
 	})
 	root.SetArgs(args)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
+	root.SetOut(report.Terminal{To: stdout, Args: args})
+	root.SetErr(report.Terminal{To: stderr, Args: args})
 
-	return explain(root.ExecuteContext(ctx), stderr)
+	return explain(root.ExecuteContext(ctx), root.ErrOrStderr())
 }
 
 // explain prints an error, unless that has been done, and returns the exit status.

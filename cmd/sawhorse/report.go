@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 
@@ -24,27 +23,16 @@ func reportCommand() *cobra.Command {
 		Example: "  sawhorse report ~/Downloads/kind-shard-2",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return rebuildPage(cmd.OutOrStdout(), lo.FirstOr(args, artifacts.DefaultName))
+			dir := lo.FirstOr(args, artifacts.DefaultName)
+			err := page.Rebuild(dir)
+			if err == nil {
+				fmt.Fprintln(cmd.OutOrStdout(), "Wrote", filepath.Join(dir, report.HTMLFile))
+			}
+			return err
 		},
 	}
 	cmd.AddCommand(mergeCommand())
 	return cmd
-}
-
-func rebuildPage(out io.Writer, dir string) error {
-	result, err := report.Read(dir)
-	if err != nil {
-		return err
-	}
-	html, err := page.Render(result, os.DirFS(dir))
-	if err != nil {
-		return err
-	}
-	if err := artifacts.Replace(dir, report.HTMLFile, html); err != nil {
-		return err
-	}
-	fmt.Fprintln(out, "Wrote", filepath.Join(dir, report.HTMLFile))
-	return nil
 }
 
 func mergeCommand() *cobra.Command {
@@ -54,14 +42,11 @@ func mergeCommand() *cobra.Command {
 		Short: "Join the results of a run's shards",
 		Long: `Join the artifacts directories of a run's shards into one.
 
-It fails if a spec failed, or if a shard is missing, damaged, duplicated or from another run.
+It fails if a spec failed, if every spec was skipped, or if a shard is missing, damaged, duplicated or from another run.
 The results of the sound shards are written even then.`,
 		Example: `  sawhorse report merge _shards/* --summary "$GITHUB_STEP_SUMMARY"`,
 		RunE: func(cmd *cobra.Command, dirs []string) error {
-			if err := checkMerge(dirs, cmp.Or(into, artifacts.DefaultName)); err != nil {
-				return err
-			}
-			shards, err := report.ReadShards(dirs)
+			shards, err := report.ReadShards(dirs, cmp.Or(into, artifacts.DefaultName))
 			if err != nil {
 				return err
 			}
@@ -78,19 +63,6 @@ The results of the sound shards are written even then.`,
 	cmd.Flags().Var((*pathFlag)(&into), "artifacts", "write the merged results to this `dir` (default "+artifacts.DefaultName+")")
 	cmd.Flags().Var((*pathFlag)(&summary), "summary", "append a summary in Markdown to this `file`")
 	return cmd
-}
-
-func checkMerge(dirs []string, into string) error {
-	if len(dirs) == 0 {
-		return errors.New("name the artifacts directory of each shard")
-	}
-	target, _ := os.Stat(into)
-	for _, dir := range dirs {
-		if source, _ := os.Stat(dir); os.SameFile(source, target) {
-			return fmt.Errorf("the merged results would replace the shard in %s; choose another place with --artifacts", dir)
-		}
-	}
-	return nil
 }
 
 func appendTo(name, text string) error {

@@ -1,11 +1,12 @@
 // Command bench measures Sawhorse's speed and memory, on Linux. Run it as make bench does, on a quiet machine.
+// Given flags of sawhorse run, such as --nodes, it measures each process while scale-01 runs.
 package main
 
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
+	"log"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,16 +26,12 @@ const (
 )
 
 func main() {
-	nodes := flag.Int("nodes", 0, "instead, measure each process while scale-01 runs on this many nodes")
-	watchdog := flag.String("watchdog", "", "the real time that scale-01 may take, such as 3h")
-	flag.Parse()
 	measure := clocks
-	if *nodes > 0 {
-		measure = func(ctx context.Context) error { return fleet(ctx, *nodes, *watchdog) }
+	if len(os.Args) > 1 {
+		measure = fleet
 	}
 	if err := measure(context.Background()); err != nil {
-		fmt.Fprintln(os.Stderr, "Error:", err)
-		os.Exit(1)
+		log.Fatal(err)
 	}
 }
 
@@ -59,16 +56,12 @@ func clocks(ctx context.Context) error {
 	return nil
 }
 
-func fleet(ctx context.Context, nodes int, watchdog string) error {
-	args := []string{"--nodes", fmt.Sprint(nodes), "--focus", "^scale-01$"}
-	if watchdog != "" {
-		args = append(args, "--watchdog", watchdog)
-	}
-	run, err := observe(ctx, filepath.Join(artifactsDir, fmt.Sprint(nodes)), args...)
+func fleet(ctx context.Context) error {
+	run, err := observe(ctx, filepath.Join(artifactsDir, "scale"), append(os.Args[1:], "--suite=scale", "--focus=^scale-01$")...)
 	if err != nil {
 		return err
 	}
-	fmt.Printf("%d nodes: %.0fs of cluster time in %.0fs\n\nPROCESS                      CPU  PEAK MEMORY\n", nodes, run.ClusterSeconds, run.WallSeconds)
+	fmt.Printf("%d nodes: %.0fs of cluster time in %.0fs\n\nPROCESS                      CPU  PEAK MEMORY\n", run.Nodes, run.ClusterSeconds, run.WallSeconds)
 	// Each process has a shell that guards it, and go only checks that the programs are up to date.
 	processes := lo.Reject(lo.Values(run.processes), func(p use, _ int) bool { return p.name == "sh" || p.name == "go" })
 	slices.SortFunc(processes, func(a, b use) int { return a.pid - b.pid })

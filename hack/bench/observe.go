@@ -14,8 +14,6 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 )
 
-const sampleEvery = 200 * time.Millisecond
-
 // observation is a run, and what its processes were seen to use.
 type observation struct {
 	report.Report
@@ -45,7 +43,7 @@ func observe(ctx context.Context, dir string, args ...string) (observation, erro
 	go func() { ended <- cmd.Wait() }()
 
 	o := observation{processes: map[int]use{}}
-	for ticks := time.Tick(sampleEvery); ; {
+	for ticks := time.Tick(200 * time.Millisecond); ; {
 		select {
 		case <-ticks:
 			if err := o.sample(cmd.Process.Pid, time.Since(began)); err != nil {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"log"
 	"os"
 	"os/signal"
 	"syscall"
@@ -21,8 +22,7 @@ func main() {
 	archive, err := build.Archive(ctx, "dist", *version, os.Stderr)
 	stop()
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "Error:", err)
-		os.Exit(2)
+		log.Fatal(err)
 	}
 	fmt.Println(archive)
 }

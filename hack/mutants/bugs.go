@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/samber/lo"
 )
 
 type bug struct {
@@ -21,12 +23,8 @@ func selectBugs(dir, selection string) ([]bug, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the selection of bugs is no regular expression: %w", err)
 	}
-	files, err := filepath.Glob(filepath.Join(dir, "*.patch"))
-	if err != nil {
-		return nil, err
-	}
 	var bugs []bug
-	for _, file := range files {
+	for _, file := range lo.Must(filepath.Glob(filepath.Join(dir, "*.patch"))) {
 		name := strings.TrimSuffix(filepath.Base(file), ".patch")
 		if !wanted.MatchString(name) {
 			continue

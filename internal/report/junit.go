@@ -12,15 +12,11 @@ import (
 func (r Report) junit() ([]byte, error) {
 	all := reporters.JUnitTestSuites{Time: r.WallSeconds}
 	add := func(name string, cases []reporters.JUnitTestCase) {
+		ended := lo.CountValuesBy(cases, func(c reporters.JUnitTestCase) string { return c.Status })
 		suite := reporters.JUnitTestSuite{
-			Name: name, Package: "sawhorse", Timestamp: r.Started.UTC().Format("2006-01-02T15:04:05"),
-			Tests: len(cases), TestCases: cases,
-		}
-		for _, c := range cases {
-			suite.Time += c.Time
-			suite.Failures += lo.Ternary(c.Failure != nil, 1, 0)
-			suite.Errors += lo.Ternary(c.Error != nil, 1, 0)
-			suite.Skipped += lo.Ternary(c.Skipped != nil, 1, 0)
+			Name: name, Package: "sawhorse", Timestamp: r.Started.UTC().Format("2006-01-02T15:04:05"), TestCases: cases,
+			Tests: len(cases), Failures: ended[string(Failed)], Errors: ended["error"], Skipped: ended[string(Skipped)],
+			Time: lo.SumBy(cases, func(c reporters.JUnitTestCase) float64 { return c.Time }),
 		}
 		all.Tests += suite.Tests
 		all.Failures += suite.Failures
@@ -32,10 +28,10 @@ func (r Report) junit() ([]byte, error) {
 	for _, specs := range lo.PartitionBy(r.Specs, func(s Spec) string { return s.Suite }) {
 		add(specs[0].Suite, lo.Map(specs, func(s Spec, _ int) reporters.JUnitTestCase { return s.junit() }))
 	}
-	if r.Error != "" {
+	if problem := r.Problem(); problem != "" {
 		add("sawhorse", []reporters.JUnitTestCase{{
-			Name: "the run", Classname: "sawhorse", Status: string(Failed),
-			Error: &reporters.JUnitError{Type: "error", Message: firstLine(r.Error), Description: r.Error},
+			Name: "the run", Classname: "sawhorse", Status: "error",
+			Error: &reporters.JUnitError{Type: "error", Message: firstLine(problem), Description: problem},
 		}})
 	}
 	body, err := xml.MarshalIndent(all, "", "  ")

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/samber/lo"
@@ -17,13 +18,7 @@ const (
 func (r Report) Markdown() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "## Sawhorse: %s\n\n**%s**\n\n", r.Result, r.tally())
-	if r.Interrupted {
-		text.WriteString("The run was interrupted.\n\n")
-	}
 	text.WriteString(codeBlock(r.String() + "\n" + r.timing()))
-	if r.Error != "" {
-		text.WriteString("### The run failed\n\n" + codeBlock(r.Error))
-	}
 
 	text.WriteString("| Suite | Passed | Failed | Skipped | Known bugs | Not proved |\n|---|--:|--:|--:|--:|--:|\n")
 	for _, specs := range lo.PartitionBy(r.Specs, func(s Spec) string { return s.Suite }) {
@@ -44,14 +39,9 @@ func (r Report) Markdown() string {
 // codeBlock indents, because no text can end an indented block as it could a fenced one.
 func codeBlock(text string) string { return indent(strings.ReplaceAll(text, "\r", "")) + "\n" }
 
+var markup = regexp.MustCompile("[][\\\\`*_<>|&~$]")
+
 // EscapeMarkdown makes text safe within a line, such as a heading or a table's cell.
 func EscapeMarkdown(text string) string {
-	var escaped strings.Builder
-	for _, r := range strings.Join(strings.Fields(text), " ") {
-		if strings.ContainsRune("\\`*_[]<>|&~$", r) {
-			escaped.WriteByte('\\')
-		}
-		escaped.WriteRune(r)
-	}
-	return escaped.String()
+	return markup.ReplaceAllString(strings.Join(strings.Fields(text), " "), `\$0`)
 }

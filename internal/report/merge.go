@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/samber/lo"
 
@@ -26,11 +27,15 @@ type part struct {
 	dir string
 }
 
-// ReadShards reads artifacts directories. It fails only if it can read none: whatever else is wrong with them
-// becomes the Error of the merged report, so that the results of the sound shards are still shown.
-func ReadShards(dirs []string) (Shards, error) {
+// ReadShards reads artifacts directories that are to be merged into another. It fails if it can read none: whatever else
+// is wrong with them becomes the Error of the merged report, so that the results of the sound shards are still shown.
+func ReadShards(dirs []string, into string) (Shards, error) {
 	var s Shards
+	target, _ := os.Stat(into)
 	for _, dir := range dirs {
+		if source, _ := os.Stat(dir); os.SameFile(source, target) {
+			return s, fmt.Errorf("the merged results would replace the shard in %s; choose another place with --artifacts", dir)
+		}
 		r, err := Read(dir)
 		if err == nil {
 			err = s.admit(part{r, dir})
@@ -40,10 +45,7 @@ func ReadShards(dirs []string) (Shards, error) {
 		}
 	}
 	if len(s.parts) == 0 {
-		return Shards{}, errors.New(strings.Join(s.problems, "\n"))
-	}
-	for _, set := range s.byImage() {
-		s.problems = append(s.problems, missing(set)...)
+		return Shards{}, errors.New(cmp.Or(strings.Join(s.problems, "\n"), "name the artifacts directory of each shard"))
 	}
 	return s, nil
 }
@@ -82,18 +84,14 @@ func (s Setup) differsFrom(other Setup) string {
 	return ""
 }
 
-func (s Shards) byImage() [][]part {
-	return lo.PartitionBy(s.parts, func(p part) string { return p.KindNodeImage })
-}
-
-func missing(set []part) []string {
+// missing names the shards that a set of one node image lacks.
+func missing(set []part, _ int) (problems []string) {
 	const mostNamed = 100
-	var problems []string
 	first := set[0]
 	for index := 1; index <= first.Shard.Count && len(problems) < mostNamed; index++ {
 		if !slices.ContainsFunc(set, func(p part) bool { return p.Shard.Index == index }) {
-			image := lo.Ternary(first.KindNodeImage == "", "", " on "+first.KindNodeImage)
-			problems = append(problems, fmt.Sprintf("shard %d/%d%s is missing", index, first.Shard.Count, image))
+			shard := strings.TrimSuffix(fmt.Sprintf("%d/%d on %s", index, first.Shard.Count, first.KindNodeImage), " on ")
+			problems = append(problems, "shard "+shard+" is missing")
 		}
 	}
 	return problems
@@ -103,11 +101,12 @@ func missing(set []part) []string {
 func (s Shards) Merge(into *artifacts.Dir) (Report, error) {
 	merged := Report{Setup: s.parts[0].Setup, Started: s.parts[0].Started}
 	merged.Shard = Shard{}
-	severalImages := len(s.byImage()) > 1
+	byImage := lo.PartitionBy(s.parts, func(p part) string { return p.KindNodeImage })
+	severalImages := len(byImage) > 1
 	if severalImages {
 		merged.KindNodeImage = ""
 	}
-	problems := slices.Clone(s.problems)
+	problems := slices.Concat(s.problems, lo.FlatMap(byImage, missing))
 	for _, p := range s.parts {
 		merged.WallSeconds = max(merged.WallSeconds, p.WallSeconds) // shards run side by side
 		merged.Started = lo.Earliest(merged.Started, p.Started)
@@ -116,10 +115,9 @@ func (s Shards) Merge(into *artifacts.Dir) (Report, error) {
 		if lo.FromPtr(merged.Seed) != lo.FromPtr(p.Seed) {
 			merged.Seed = nil
 		}
-		if p.Error != "" {
-			problems = append(problems, p.dir+": "+p.Error)
-		} else if p.Interrupted {
-			problems = append(problems, fmt.Sprintf("shard %s in %s did not finish", p.Shard, p.dir))
+		// Whether anything was tested is judged anew, on all the shards together.
+		if problem := p.Problem(); problem != "" && problem != nothingTested {
+			problems = append(problems, fmt.Sprintf("shard %s in %s did not finish: %s", p.Shard, p.dir, problem))
 		}
 		for _, spec := range p.Specs {
 			var err error
@@ -138,10 +136,10 @@ func (s Shards) Merge(into *artifacts.Dir) (Report, error) {
 	return merged, merged.Write(into)
 }
 
-// bring copies a spec's directory and returns its new name. A shard may have been saved without those directories.
+// bring copies a spec's directory and returns its new name. A shard may have been saved as its report alone.
 func (p part) bring(name string, into *artifacts.Dir) (string, error) {
 	source := filepath.Join(p.dir, filepath.FromSlash(name))
-	if _, err := os.Stat(source); name == "" || errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(source); name == "" || errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return "", nil
 	}
 	copied, err := into.Mkdir(name)

@@ -28,7 +28,7 @@ func shard(t *testing.T, index int, changes ...func(*Report)) string {
 
 func merge(t *testing.T, dirs ...string) (merged Report, logOf func(Spec) string) {
 	into := claim(t)
-	lo.Must(lo.Must(ReadShards(dirs)).Merge(into))
+	lo.Must(lo.Must(ReadShards(dirs, into.String())).Merge(into))
 	return lo.Must(Read(into.String())), func(s Spec) string { return string(lo.Must(os.ReadFile(into.Path(s.Dir + "/spec.log")))) }
 }
 
@@ -39,6 +39,16 @@ func TestMergeJoinsResultsAndFiles(t *testing.T) {
 	g.Expect(merged.Shard).To(BeZero())
 	g.Expect(merged.Seed).To(BeNil())
 	g.Expect(merged.Specs).To(HaveExactElements(WithTransform(logOf, Equal(one)), WithTransform(logOf, Equal(two))))
+}
+
+func TestOnlyAllShardsTogetherMustHaveTestedSomething(t *testing.T) {
+	g, skipped := NewWithT(t), func(r *Report) { r.Specs[0].State = Skipped }
+	idle := shard(t, 1, skipped)
+	g.Expect(Read(idle)).To(HaveField("Error", nothingTested))
+	merged, _ := merge(t, idle, shard(t, 2))
+	g.Expect(merged).To(And(HaveField("Result", RunPartial), HaveField("Error", "")))
+	merged, _ = merge(t, idle, shard(t, 2, skipped))
+	g.Expect(merged).To(And(HaveField("Result", RunFailed), HaveField("Error", nothingTested)))
 }
 
 func TestMergeTakesReportsWithoutTheirFiles(t *testing.T) {

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/samber/lo"
@@ -117,9 +116,15 @@ func (r Report) In(state State) []Spec {
 	return lo.Filter(r.Specs, func(s Spec, _ int) bool { return s.Verdict() == state })
 }
 
+// nothingTested is the Error of a run that ended with every spec skipped.
+const nothingTested = "every spec was skipped, so nothing was tested; select specs that can run here, or use fewer shards"
+
 // Conclude sets the fields that follow from the others.
 func (r *Report) Conclude() {
 	r.Version = Version
+	if r.Problem() == "" && len(r.In(Skipped)) == len(r.Specs) {
+		r.Error = nothingTested
+	}
 	r.ClusterSeconds = lo.SumBy(r.Specs, func(s Spec) float64 { return s.ClusterSeconds })
 	switch {
 	case r.Error != "" || len(r.In(Failed)) > 0:
@@ -129,6 +134,14 @@ func (r *Report) Conclude() {
 	default:
 		r.Result = RunPassed
 	}
+}
+
+// Problem says why the run is not a whole test of its specs, or is empty.
+func (r Report) Problem() string {
+	if r.Error == "" && r.Interrupted {
+		return "the run was interrupted"
+	}
+	return r.Error
 }
 
 // Write replaces report.json and junit.xml.
@@ -148,32 +161,19 @@ func (r Report) Write(dir *artifacts.Dir) error {
 	return nil
 }
 
-// Read reads the report.json of an artifacts directory.
-func Read(dir string) (Report, error) {
-	file := filepath.Join(dir, JSONFile)
+// Read reads the report.json of an artifacts directory, or a report of any name.
+func Read(file string) (r Report, err error) {
+	if info, err := os.Stat(file); err != nil || info.IsDir() {
+		file = filepath.Join(file, JSONFile)
+	}
 	data, err := os.ReadFile(file)
 	if errors.Is(err, fs.ErrNotExist) {
-		return Report{}, fmt.Errorf("%s has no %s; name the artifacts directory of a run", dir, JSONFile)
-	} else if err != nil {
-		return Report{}, fmt.Errorf("%w; name the artifacts directory of a run", err)
+		err = fmt.Errorf("%s has no %s", filepath.Dir(file), JSONFile)
 	}
-	return parse(file, data)
-}
-
-// ReadFileOrDir reads a report of any name, or that of an artifacts directory.
-func ReadFileOrDir(path string) (Report, error) {
-	data, err := os.ReadFile(path)
-	if errors.Is(err, syscall.EISDIR) {
-		return Read(path)
-	} else if err != nil {
-		return Report{}, fmt.Errorf("%w; name the artifacts directory of a run, or its %s", err, JSONFile)
+	if err != nil {
+		return r, fmt.Errorf("%w; name the artifacts directory of a run", err)
 	}
-	return parse(path, data)
-}
-
-func parse(file string, data []byte) (Report, error) {
-	var r Report
-	err := json.Unmarshal(data, &r) // reads the version even if another field has changed its type
+	err = json.Unmarshal(data, &r) // reads the version even if another field has changed its type
 	if r.Version > Version {
 		return Report{}, fmt.Errorf("%s is a version %d report, and this Sawhorse reads version %d; use a newer Sawhorse", file, r.Version, Version)
 	}

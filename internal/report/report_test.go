@@ -43,6 +43,8 @@ func TestResult(t *testing.T) {
 		{Report{Specs: with(Passed, KnownBug)}, RunPassed},
 		{Report{Specs: with(Passed, Skipped)}, RunPartial},
 		{Report{Specs: with(Passed), Interrupted: true}, RunPartial},
+		{Report{Specs: with(Skipped), Interrupted: true}, RunPartial},
+		{Report{Specs: with(Skipped, Skipped)}, RunFailed},
 		{Report{Specs: with(Skipped, Failed)}, RunFailed},
 		{Report{Specs: with(Passed), Error: "etcd died"}, RunFailed},
 	} {
@@ -100,6 +102,12 @@ func TestJUnitHasRealDurationsAndIsValidWhateverTheText(t *testing.T) {
 	failed := parsed.TestSuites[0].TestCases[1]
 	g.Expect(failed.Name).To(Equal("repair-02/disk: replaces a full node"))
 	g.Expect(failed.Failure.Description).To(And(HavePrefix(`<b>]]> & "`), HaveSuffix("SEED=7")))
+}
+
+func TestAnInterruptedRunIsNotGreenInAnyFormat(t *testing.T) {
+	g, r := NewWithT(t), Report{Interrupted: true, Specs: []Spec{{State: Passed}}}
+	g.Expect(r.junit()).To(ContainSubstring(`errors="1"`))
+	g.Expect([]string{r.Summary(""), r.Markdown()}).To(HaveEach(ContainSubstring("the run was interrupted")))
 }
 
 func TestAFailureExplainsItself(t *testing.T) {

@@ -38,8 +38,7 @@ func (s Spec) explain(dir string) string {
 	failure := lo.FromPtr(s.Failure)
 	var files string
 	if s.Dir != "" {
-		where := filepath.Join(dir, filepath.FromSlash(s.Dir)) + string(filepath.Separator)
-		files = fmt.Sprintf("%s (%s, *.log)", where, artifacts.HistoryFile) // which logs there are depends on the cluster
+		files = fmt.Sprintf("%s/ (%s, *.log)", filepath.Join(dir, s.Dir), artifacts.HistoryFile) // which logs there are depends on the cluster
 	}
 	paragraphs := []string{
 		s.Reason,
@@ -60,14 +59,7 @@ func (r Report) Summary(dir string) string {
 	for _, section := range r.sections() {
 		fmt.Fprintf(&text, "\n%s:\n%s", section.heading, indent(strings.Join(section.lines, "\n")))
 	}
-	if r.Error != "" {
-		fmt.Fprintf(&text, "\nThe run failed:\n%s", indent(r.Error))
-	}
-	text.WriteString("\n")
-	if r.Interrupted {
-		text.WriteString("The run was interrupted.\n")
-	}
-	fmt.Fprintf(&text, "%s\n%s\nResults are in %s\n", r.Setup, r.timing(), filepath.Join(dir, HTMLFile))
+	fmt.Fprintf(&text, "\n%s\n%s\nResults are in %s\n", r.Setup, r.timing(), filepath.Join(dir, HTMLFile))
 	if bugs := len(r.In(KnownBug)); bugs > 0 {
 		fmt.Fprintln(&text, Count(bugs, "known bug"))
 	}
@@ -124,6 +116,7 @@ func (r Report) sections() []section {
 		{"Invariants not judged", r.notJudged()},
 		{"Skipped", r.skips()},
 		{"Failed", lo.Map(r.In(Failed), func(s Spec, _ int) string { return s.Title() + ": " + s.Name })},
+		{"The run is incomplete", lo.Compact([]string{r.Problem()})},
 	}, func(s section, _ int) bool { return len(s.lines) > 0 })
 }
 
@@ -166,7 +159,10 @@ func byReason(specs map[string][]Spec) []string {
 
 // Count gives "1 spec" or "2 specs".
 func Count(n int, noun string) string {
-	return fmt.Sprintf("%d %s%s", n, noun, lo.Ternary(n == 1, "", "s"))
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 func gates(values map[string]bool) string {

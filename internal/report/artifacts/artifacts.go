@@ -3,6 +3,7 @@
 package artifacts
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,9 +21,19 @@ import (
 // DefaultName is the directory of a run that names none.
 const DefaultName = "_artifacts"
 
-// ledger is the lock, and lists what is Sawhorse's, a path on each line. A path with a final slash is a whole
+// The files in the directory of a spec or a rehearsal.
+const (
+	ResultFile  = "result.json"
+	HistoryFile = "history.jsonl"
+	// SpecLog is the worker's output. ControllerLog and CloudLog are the parts of those logs written during the spec.
+	SpecLog       = "spec.log"
+	ControllerLog = "controller.log"
+	CloudLog      = "cloud.log"
+)
+
+// listFile is the lock, and lists what is Sawhorse's, a path on each line. A path with a final slash is a whole
 // directory that is still being written to; Release replaces it with the files in it.
-const ledger = ".sawhorse-files"
+const listFile = ".sawhorse-files"
 
 var errInUse = errors.New("another run is writing there; wait for it, or choose another artifacts directory")
 
@@ -54,12 +65,10 @@ func claim(name string, files []string) (*Dir, error) {
 	d := &Dir{shown: name}
 	err := d.open()
 	if err == nil {
-		if err = d.clear(files); err != nil {
-			err = errors.Join(err, d.close())
-		}
+		err = d.clear(files)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot use %s for artifacts: %w", name, err)
+		return nil, errors.Join(fmt.Errorf("cannot use %s for artifacts: %w", name, err), d.close())
 	}
 	return d, nil
 }
@@ -68,21 +77,13 @@ func claim(name string, files []string) (*Dir, error) {
 func Replace(name, file string, data []byte) error {
 	d := &Dir{shown: name}
 	if err := d.open(); err != nil {
-		return fmt.Errorf("cannot write to %s: %w", name, err)
+		return errors.Join(fmt.Errorf("cannot write to %s: %w", name, err), d.close())
 	}
-	listed, err := d.listed()
-	if err == nil {
-		d.owned = lo.Union(listed, []string{file})
-		err = errors.Join(d.save(), d.WriteFile(file, data))
-	}
-	return errors.Join(err, d.close())
+	d.owned = lo.Union(d.owned, []string{file})
+	return errors.Join(d.save(), d.WriteFile(file, data), d.close())
 }
 
-func (d *Dir) listed() ([]string, error) {
-	text, err := d.root.ReadFile(ledger)
-	return strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' }), err
-}
-
+// open takes the lock, and reads what the run before has listed.
 func (d *Dir) open() (err error) {
 	if d.absolute, err = filepath.Abs(d.shown); err != nil {
 		return err
@@ -93,28 +94,22 @@ func (d *Dir) open() (err error) {
 	if d.root, err = os.OpenRoot(d.absolute); err != nil {
 		return err
 	}
-	d.lock = flock.New(d.Path(ledger), flock.SetPermissions(0o644))
-	locked, err := d.lock.TryLock()
-	if err == nil && !locked {
-		err = errInUse
+	d.lock = flock.New(d.Path(listFile), flock.SetPermissions(0o644))
+	if locked, err := d.lock.TryLock(); !locked {
+		return cmp.Or(err, errInUse)
 	}
-	if err != nil {
-		return errors.Join(err, d.root.Close())
-	}
-	return nil
+	text, err := d.root.ReadFile(listFile)
+	d.owned = strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
+	return err
 }
 
-func (d *Dir) clear(files []string) error {
-	stale, err := d.listed()
-	if err != nil {
-		return err
-	}
+func (d *Dir) clear(files []string) (err error) {
 	for _, name := range files {
-		if err := d.checkFree(name, stale); err != nil {
+		if err := d.checkFree(name); err != nil {
 			return err
 		}
 	}
-	for _, name := range slices.Backward(stale) { // a directory is listed before its contents
+	for _, name := range slices.Backward(d.owned) { // a directory is listed before its contents
 		if tree, whole := strings.CutSuffix(name, "/"); whole {
 			err = d.root.RemoveAll(tree)
 		} else {
@@ -125,18 +120,19 @@ func (d *Dir) clear(files []string) error {
 			return err
 		}
 	}
+	d.owned = nil
 	return d.save()
 }
 
-func (d *Dir) checkFree(name string, owned []string) error {
-	if _, err := d.root.Lstat(name); err == nil && !slices.Contains(owned, name) {
+func (d *Dir) checkFree(name string) error {
+	if _, err := d.root.Lstat(name); err == nil && !slices.Contains(d.owned, name) {
 		return fmt.Errorf("it holds a %s that no run of Sawhorse wrote there; move that, or choose another directory", name)
 	}
 	return nil
 }
 
 func (d *Dir) save() error {
-	return d.root.WriteFile(ledger, []byte(strings.Join(d.owned, "\n")+"\n"), 0o644)
+	return d.root.WriteFile(listFile, []byte(strings.Join(d.owned, "\n")+"\n"), 0o644)
 }
 
 // String is the directory as the user named it.
@@ -151,7 +147,7 @@ func (d *Dir) WriteFile(name string, data []byte) error {
 	defer d.mu.Unlock()
 	draft := name + ".sawhorse-draft"
 	if !slices.Contains(d.owned, name) {
-		if err := d.checkFree(name, d.owned); err != nil {
+		if err := d.checkFree(name); err != nil {
 			return fmt.Errorf("cannot write to %s: %w", d, err)
 		}
 		d.owned = append(d.owned, name, draft)
@@ -202,4 +198,9 @@ func (d *Dir) Release() error {
 	return errors.Join(d.save(), d.close())
 }
 
-func (d *Dir) close() error { return errors.Join(d.root.Close(), d.lock.Close()) }
+func (d *Dir) close() error {
+	if d.root == nil {
+		return nil
+	}
+	return errors.Join(d.root.Close(), d.lock.Close())
+}

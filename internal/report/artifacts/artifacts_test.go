@@ -19,7 +19,7 @@ func put(names ...string) {
 
 func files() (names []string) {
 	lo.Must0(filepath.WalkDir(".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && entry.Name() != ledger {
+		if err == nil && !entry.IsDir() && entry.Name() != listFile {
 			names = append(names, name)
 		}
 		return err
@@ -79,7 +79,7 @@ func TestADamagedListReachesNothingOutside(t *testing.T) {
 	g := NewWithT(t)
 	put("precious/file", "out/mine")
 	for _, line := range []string{"../precious/", "../precious/file", "./", "/"} {
-		g.Expect(os.WriteFile("out/"+ledger, []byte(line+"\n"), 0o644)).To(Succeed())
+		g.Expect(os.WriteFile("out/"+listFile, []byte(line+"\n"), 0o644)).To(Succeed())
 		if dir, err := Claim("out"); err == nil {
 			g.Expect(dir.Release()).To(Succeed())
 		}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -24,8 +25,16 @@ type Comparison struct {
 
 type row struct {
 	spec, what, old, new, change string
-	worse                        bool
+	verdict                      verdict
 }
+
+type verdict string
+
+const (
+	worse verdict = "WORSE"
+	// unknown is for what the old run shows and the new one does not, so that a regression could hide there.
+	unknown verdict = "NOT COMPARED"
+)
 
 // Of compares two runs. A KPI counts as worse if it is so by more than threshold, which is a percentage.
 func Of(before, after report.Report, threshold float64) (Comparison, error) {
@@ -33,22 +42,27 @@ func Of(before, after report.Report, threshold float64) (Comparison, error) {
 		return Comparison{}, fmt.Errorf("the old run had %d nodes and the new one %d, so their KPIs say nothing of each other; repeat one with the other's NODES",
 			before.Nodes, after.Nodes)
 	}
+	before.Conclude() // a stored report may not say that it tested nothing
+	after.Conclude()
 	c := Comparison{before: before, after: after}
-	if before.Error != "" || after.Error != "" {
-		ending := func(r report.Report) string { return lo.Ternary(r.Error == "", "ok", "broke") }
-		c.rows = append(c.rows, row{spec: "the run", what: "set-up", old: ending(before), new: ending(after), worse: before.Error == ""})
-	}
 	olds, news := lo.GroupBy(before.Specs, report.Spec.Key), lo.GroupBy(after.Specs, report.Spec.Key)
 	for _, key := range lo.UniqMap(slices.Concat(after.Specs, before.Specs), func(s report.Spec, _ int) string { return s.Key() }) {
 		was, is := worstState(olds[key]), worstState(news[key])
+		r := row{spec: key, what: "state", old: string(was), new: string(is)}
+		if is == report.Failed || (is == report.KnownBug && was == report.Passed) {
+			r.verdict = worse
+		} else if ran(was) && !ran(is) {
+			r.verdict = unknown
+		}
 		if was != is {
-			regressed := is == report.Failed || (is == report.KnownBug && was == report.Passed)
-			c.rows = append(c.rows, row{spec: key, what: "state", old: string(was), new: string(is), worse: regressed})
+			c.rows = append(c.rows, r)
 		}
 		c.rows = append(c.rows, kpiRows(key, medians(olds[key]), medians(news[key]), threshold)...)
 	}
 	return c, nil
 }
+
+func ran(state report.State) bool { return state != report.Skipped && state != absent }
 
 // worstState speaks for all repetitions of a spec.
 func worstState(runs []report.Spec) report.State {
@@ -77,37 +91,65 @@ func kpiRows(spec string, olds, news []report.KPI, threshold float64) []row {
 	return lo.Map(lo.UniqBy(slices.Concat(news, olds), name), func(k report.KPI, _ int) row {
 		was, inOld := oldByName[k.Name]
 		is, inNew := newByName[k.Name]
-		r := row{spec: spec, what: k.Name, old: lo.Ternary(inOld, was.Amount(), absent), new: lo.Ternary(inNew, is.Amount(), absent)}
-		if inOld && inNew && is.Value != was.Value {
+		r := row{spec: spec, what: k.Name, old: was.Amount(), new: is.Amount()}
+		switch {
+		case !inOld:
+			r.old = absent
+		case !inNew:
+			r.new, r.verdict = absent, unknown
+		case is.Value != was.Value:
 			percent := 100 * (is.Value - was.Value) / math.Abs(was.Value) // infinite from zero
-			r.change = lo.Ternary(was.Value == 0, "from zero", fmt.Sprintf("%+.1f%%", percent))
-			r.worse = lo.Ternary(is.HigherIsBetter, -percent, percent) > threshold
+			r.change = fmt.Sprintf("%+.1f%%", percent)
+			if was.Value == 0 {
+				r.change = "from zero"
+			}
+			if (is.HigherIsBetter && -percent > threshold) || (!is.HigherIsBetter && percent > threshold) {
+				r.verdict = worse
+			}
 		}
 		return r
 	})
 }
 
+func (c Comparison) count(v verdict) int {
+	return lo.CountBy(c.rows, func(r row) bool { return r.verdict == v })
+}
+
 // Regressions counts the new failures, and the KPIs that are worse.
-func (c Comparison) Regressions() int { return lo.CountBy(c.rows, func(r row) bool { return r.worse }) }
+func (c Comparison) Regressions() int { return c.count(worse) }
+
+// Incomplete says why a regression could have gone unseen, or is nil.
+func (c Comparison) Incomplete() error {
+	switch {
+	case c.after.Problem() != "":
+		return fmt.Errorf("the new run is incomplete, so repeat it: %s", c.after.Problem())
+	case c.before.Problem() != "":
+		return fmt.Errorf("the old run is incomplete, so repeat it: %s", c.before.Problem())
+	case c.count(unknown) > 0:
+		return fmt.Errorf("the new run lacks %s of the old one; run the same specs in both", report.Count(c.count(unknown), "result"))
+	}
+	return nil
+}
 
 func (c Comparison) String() string {
 	var text strings.Builder
 	describe := func(r report.Report) string {
-		return fmt.Sprintf("%s: %s, %s%s", r.Setup, r.Result, report.Count(len(r.Specs), "spec"), lo.Ternary(r.Interrupted, ", interrupted", ""))
+		return fmt.Sprintf("%s: %s, %s", r.Setup, r.Result, report.Count(len(r.Specs), "spec"))
 	}
 	fmt.Fprintf(&text, "Old: %s\nNew: %s\n\n", describe(c.before), describe(c.after))
 	if len(c.rows) > 0 {
-		var aligned strings.Builder
-		table := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
+		table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, "SPEC\tWHAT\tOLD\tNEW\tCHANGE\t")
 		for _, r := range c.rows {
-			fmt.Fprintln(table, strings.Join([]string{r.spec, r.what, r.old, r.new, r.change, lo.Ternary(r.worse, "WORSE", "")}, "\t"))
+			fmt.Fprintln(table, strings.Join([]string{r.spec, r.what, r.old, r.new, r.change, string(r.verdict)}, "\t"))
 		}
+		fmt.Fprintln(table)
 		_ = table.Flush() // a Builder never fails to write
-		for line := range strings.Lines(aligned.String() + "\n") {
-			fmt.Fprintln(&text, strings.TrimSpace(line))
-		}
 	}
-	fmt.Fprintln(&text, report.Count(c.Regressions(), "regression"))
-	return text.String()
+	if n := c.Regressions(); n > 0 || c.Incomplete() == nil {
+		fmt.Fprintln(&text, report.Count(n, "regression"))
+	}
+	return trailingSpace.ReplaceAllString(text.String(), "")
 }
+
+var trailingSpace = regexp.MustCompile(`(?m) +$`)

@@ -1,9 +1,11 @@
 package compare_test
 
 import (
+	"slices"
 	"testing"
 
 	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report/compare"
@@ -34,10 +36,8 @@ func TestWhatCountsAsARegression(t *testing.T) {
 		"a new spec that fails":     {ended(), ended(report.Failed), 1, `state +- +failed +WORSE`},
 		"one failed repetition":     {ended(report.Passed), ended(report.Passed, report.Failed), 1, `passed +failed`},
 		"a bug that is back":        {ended(report.Passed), ended(report.KnownBug), 1, `passed +known-bug +WORSE`},
-		"a run that broke":          {ended(), report.Report{Error: "etcd died"}, 1, `the run +set-up +ok +broke +WORSE`},
 		"an old failure":            {ended(report.Failed), ended(report.Failed), 0, `\n\n0 regressions`},
 		"a fix":                     {ended(report.Failed), ended(report.Passed), 0, `failed +passed\n`},
-		"a spec that did not run":   {ended(report.Passed), ended(), 0, `passed +-\n`},
 		"a KPI at the threshold":    {measured(false, 10), measured(false, 12), 0, `time +10 s +12 s +\+20.0%\n`},
 		"a KPI beyond it":           {measured(false, 10), measured(false, 12.1), 1, `\+21.0% +WORSE`},
 		"a KPI that improved":       {measured(false, 10), measured(false, 1), 0, `-90.0%\n`},
@@ -55,6 +55,35 @@ func TestWhatCountsAsARegression(t *testing.T) {
 			g.Expect(comparison.String()).To(MatchRegexp(c.line))
 		})
 	}
+}
+
+func TestARegressionCannotHideInWhatDidNotRun(t *testing.T) {
+	good := report.Report{Specs: []report.Spec{{ID: "a-01", State: report.Passed}, measured(false, 1).Specs[0]}}
+	but := func(change func(*report.Report)) report.Report {
+		r := report.Report{Specs: slices.Clone(good.Specs)}
+		change(&r)
+		return r
+	}
+	killed := but(func(r *report.Report) { r.Interrupted = true })
+	for name, c := range map[string]struct {
+		before, after report.Report
+		why           string
+	}{
+		"killed":         {good, killed, "new run is incomplete.*interrupted"},
+		"old one killed": {killed, good, "old run is incomplete.*interrupted"},
+		"broken":         {good, but(func(r *report.Report) { r.Error = "etcd died" }), "etcd died"},
+		"skipped":        {good, but(func(r *report.Report) { r.Specs[0].State = report.Skipped }), "lacks 1 result"},
+		"missing":        {good, but(func(r *report.Report) { r.Specs = r.Specs[1:] }), "lacks 1 result"},
+		"a missing KPI":  {good, but(func(r *report.Report) { r.Specs[1].KPIs = nil }), "lacks 1 result"},
+		"nothing tested": {ended(report.Skipped), ended(report.Skipped), "every spec was skipped"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, comparison := NewWithT(t), lo.Must(compare.Of(c.before, c.after, 20))
+			g.Expect(comparison.Incomplete()).To(MatchError(MatchRegexp(c.why)))
+			g.Expect(comparison.String()).NotTo(ContainSubstring("0 regressions"))
+		})
+	}
+	NewWithT(t).Expect(lo.Must(compare.Of(measured(false, 1), good, 20)).Incomplete()).To(Succeed(), "a new spec is no gap")
 }
 
 func TestFleetsOfDifferentSizesAreNotCompared(t *testing.T) {

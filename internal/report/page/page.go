@@ -4,19 +4,20 @@ package page
 import (
 	"bytes"
 	"compress/gzip"
-	"crypto/sha256"
+	"context"
+	"crypto/rand"
 	"embed"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"html/template"
 	"io/fs"
+	"os"
 	"path"
 	"runtime"
 
 	"github.com/samber/lo"
-	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
@@ -38,67 +39,75 @@ type spec struct {
 type contents struct {
 	Report report.Report `json:"report"`
 	Specs  []spec        `json:"specs"`
+	// Setup and Answer are the words that were printed, so that the page cannot disagree with them.
+	Setup  string `json:"setup"`
+	Answer string `json:"answer,omitempty"`
+
+	Style  template.CSS `json:"-"`
+	Script template.JS  `json:"-"`
+	Nonce  string       `json:"-"`
+}
+
+// Rebuild writes the page of an earlier run into its artifacts directory.
+func Rebuild(dir string) error {
+	r, err := report.Read(dir)
+	if err != nil {
+		return err
+	}
+	html, err := Render(r, os.DirFS(dir))
+	if err != nil {
+		return err
+	}
+	return artifacts.Replace(dir, report.HTMLFile, html)
 }
 
 // Render returns the page of a report, with the histories and logs in its artifacts directory.
 func Render(r report.Report, files fs.FS) ([]byte, error) {
-	specs := make([]spec, len(r.Specs))
-	var work errgroup.Group
-	work.SetLimit(runtime.GOMAXPROCS(0))
-	for i, result := range r.Specs {
-		work.Go(func() (err error) {
-			specs[i].Title = result.Title()
-			if drawn, missing := load(files, result.Dir); missing != nil {
-				specs[i].Missing = missing.Error()
-			} else {
-				specs[i].Timeline, err = pack(drawn)
-			}
-			return err
-		})
+	c := contents{Report: r, Specs: make([]spec, len(r.Specs)), Setup: r.Setup.String()}
+	if r.Rehearsal != nil {
+		c.Answer = r.Rehearsal.Heading() + r.Summary("")
 	}
-	if err := work.Wait(); err != nil {
-		return nil, err
-	}
+	workqueue.ParallelizeUntil(context.Background(), runtime.GOMAXPROCS(0), len(r.Specs), func(i int) {
+		packed, err := packTimeline(files, r.Specs[i].Dir)
+		c.Specs[i] = spec{Title: r.Specs[i].Title(), Timeline: packed}
+		if err != nil {
+			c.Specs[i].Missing = err.Error()
+		}
+	})
 
-	script := asset("dom.js") + asset("axis.js") + asset("timeline.js") + asset("moment.js") + asset("overview.js") + asset("rehearsal.js") + asset("main.js")
-	hash := sha256.Sum256([]byte(script))
+	var script string
+	for _, name := range []string{"dom", "axis", "timeline", "moment", "overview", "rehearsal", "main"} {
+		script += asset(name + ".js")
+	}
+	// The nonce is drawn after the run's text is fixed, so no script within that text can have it.
+	c.Style, c.Script, c.Nonce = template.CSS(asset("page.css")), template.JS(script), rand.Text()
 	var page bytes.Buffer
-	err := template.Must(template.ParseFS(assets, "assets/page.html")).Execute(&page, struct {
-		Contents   contents
-		Style      template.CSS
-		Script     template.JS
-		ScriptHash string
-	}{contents{r, specs}, template.CSS(asset("page.css")), template.JS(script), base64.StdEncoding.EncodeToString(hash[:])}) //nolint:gosec // both are our own files
+	err := template.Must(template.ParseFS(assets, "assets/page.html")).Execute(&page, c)
 	return page.Bytes(), err
 }
 
-// asset has Unix line ends whatever the checkout has, since a browser hashes the script after making them so.
-func asset(name string) string {
-	return string(bytes.ReplaceAll(lo.Must(assets.ReadFile("assets/"+name)), []byte("\r\n"), []byte("\n")))
-}
+func asset(name string) string { return string(lo.Must(assets.ReadFile("assets/" + name))) }
 
-func load(files fs.FS, dir string) (*timeline.Timeline, error) {
-	text, err := fs.ReadFile(files, path.Join(dir, artifacts.HistoryFile))
+func packTimeline(files fs.FS, dir string) ([]byte, error) {
+	name := path.Join(dir, artifacts.HistoryFile)
+	file, err := files.Open(name)
 	if dir == "" || errors.Is(err, fs.ErrNotExist) {
 		return nil, errors.New("the spec left no history")
 	} else if err != nil {
 		return nil, err
 	}
-	h, err := history.Read(bytes.NewReader(text))
+	defer file.Close()
+	h, err := history.Read(file)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path.Join(dir, artifacts.HistoryFile), err)
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	drawn := timeline.Of(h)
 	for _, source := range []lo.Tuple2[string, string]{{A: "karpenter", B: artifacts.ControllerLog}, {A: "cloud", B: artifacts.CloudLog}} {
 		log, _ := fs.ReadFile(files, path.Join(dir, source.B)) // a timeline is of use without its logs
 		drawn.AddLog(source.A, log)
 	}
-	return drawn, nil
-}
-
-func pack(drawn *timeline.Timeline) ([]byte, error) {
 	var packed bytes.Buffer
 	zip := gzip.NewWriter(&packed)
-	err := errors.Join(json.NewEncoder(zip).Encode(drawn), zip.Close())
+	err = errors.Join(json.NewEncoder(zip).Encode(drawn), zip.Close())
 	return packed.Bytes(), err
 }

@@ -141,7 +141,8 @@ func TestPage(t *testing.T) {
 		tab := browser.MustPage("file://" + file).Timeout(2 * time.Minute).WithPanic(func(v any) { t.Fatal(v) })
 		defer tab.MustClose()
 		g.Expect(tab.MustElement("h1").MustText()).To(HavePrefix("Rehearsal of zone-outage"))
-		g.Expect(texts(tab, "td, li")).To(ContainElements("66% (2 of 3)", "wants no pods", "breaker", "Drifted: NodeClassDrifted", "a <b>budget</b>"))
+		g.Expect(texts(tab, "td")).To(ContainElements("breaker", "Drifted: NodeClassDrifted"))
+		g.Expect(tab.MustElement("pre").MustText()).To(And(ContainSubstring("66% (2 of 3)"), ContainSubstring("a <b>budget</b>")))
 		g.Expect(tab.MustElements(".chart svg")).To(HaveLen(3))
 	})
 

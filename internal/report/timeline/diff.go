@@ -1,7 +1,6 @@
 package timeline
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -69,8 +68,10 @@ func (f fields) since(before fields) string {
 	for _, path := range slices.Sorted(maps.Keys(lo.Assign(before, f))) {
 		switch old, now := before[path], f[path]; {
 		case old == now:
-		case old == "" || now == "":
-			lines = append(lines, fmt.Sprintf("%s %s: %s", lo.Ternary(old == "", "+", "-"), path, cmp.Or(now, old)))
+		case old == "":
+			lines = append(lines, fmt.Sprintf("+ %s: %s", path, now))
+		case now == "":
+			lines = append(lines, fmt.Sprintf("- %s: %s", path, old))
 		default:
 			lines = append(lines, fmt.Sprintf("~ %s: %s → %s", path, old, now))
 		}

@@ -12,28 +12,23 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 )
 
 // Timeline has all its times in seconds of cluster time since Start.
 type Timeline struct {
-	Start   time.Time `json:"start"`
-	Seconds float64   `json:"seconds"`
-	Lanes   []Lane    `json:"lanes"`
-	Pods    []Count   `json:"pods"`
+	Start   time.Time      `json:"start"`
+	Seconds float64        `json:"seconds"`
+	Lanes   []Lane         `json:"lanes"`
+	Pods    []report.Level `json:"pods"`
 	// Items and Logs are in order of time.
 	Items []Item    `json:"items"`
 	Logs  []LogLine `json:"logs"`
-}
-
-// Count is the number of pods from a time on.
-type Count struct {
-	At    float64 `json:"at"`
-	Ready int     `json:"ready"`
-	All   int     `json:"all"`
 }
 
 // Item is one thing that happened.
@@ -114,10 +109,13 @@ func (t *Timeline) addMark(mark history.Mark) {
 }
 
 func (t *Timeline) addCall(call provider.Call) {
+	if call.Fault != "" {
+		call.Error += "\ncaused by the Fault " + call.Fault
+	}
 	t.add(call.At, Item{
 		Row:     CallsRow,
 		Title:   strings.TrimSpace(fmt.Sprintf("%s %s", call.Method, cmp.Or(call.NodeClaim, call.ProviderID))) + ": " + string(call.Result),
-		Detail:  strings.Join(lo.Compact([]string{call.Error, lo.Ternary(call.Fault == "", "", "caused by the Fault "+call.Fault)}), "\n"),
+		Detail:  strings.TrimSpace(call.Error),
 		Trouble: call.Result != provider.OK && call.Result != provider.NotFound,
 	})
 }
@@ -136,21 +134,19 @@ func addChanges[T client.Object](t *Timeline, row, kind string, changes history.
 }
 
 func (t *Timeline) countPods(changes history.Changes[*corev1.Pod]) {
-	ready, all := map[types.UID]bool{}, map[types.UID]bool{}
+	ready, all := sets.New[types.UID](), sets.New[types.UID]()
 	for _, change := range changes {
 		pod := change.Object
-		include(all, pod.UID, !change.Gone && history.Staying(pod))
-		include(ready, pod.UID, !change.Gone && history.Serving(pod))
-		if last := lo.LastOrEmpty(t.Pods); last.Ready != len(ready) || last.All != len(all) {
-			t.Pods = append(t.Pods, Count{At: t.since(change.At), Ready: len(ready), All: len(all)})
+		ready.Delete(pod.UID)
+		all.Delete(pod.UID)
+		if !change.Gone && history.Staying(pod) {
+			all.Insert(pod.UID)
 		}
-	}
-}
-
-func include(set map[types.UID]bool, uid types.UID, member bool) {
-	if member {
-		set[uid] = true
-	} else {
-		delete(set, uid)
+		if !change.Gone && history.Serving(pod) {
+			ready.Insert(pod.UID)
+		}
+		if last := lo.LastOrEmpty(t.Pods); last.Ready != len(ready) || last.Of != len(all) {
+			t.Pods = append(t.Pods, report.Level{At: t.since(change.At), Ready: len(ready), Of: len(all)})
+		}
 	}
 }

@@ -1,38 +1,20 @@
 
-/** Places times across the page. Most of a spec is waiting, so a long wait can be drawn shorter than it was. */
-class Axis {
-  /** @param {Timeline} timeline @param {boolean} shrinkWaits */
-  constructor(timeline, shrinkWaits) {
-    const longestGap = shrinkWaits ? 4 : Infinity;
-    /** @type {number[]} */
-    this.times = [...new Set([0, ...timeline.items.map((item) => item.at), Math.max(timeline.seconds, 1)])];
-    /** @type {number[]} */
-    this.places = [0];
-    /** @type {{from: number, to: number}[]} */
-    this.waits = [];
-    this.times.slice(1).forEach((to, i) => {
-      const from = this.times[i];
-      this.places.push(this.places[i] + Math.min(to - from, longestGap));
-      if (to - from > 3 * longestGap) this.waits.push({ from, to });
-    });
-    const width = this.places.at(-1);
-    this.places = this.places.map((place) => (100 * place) / width);
-  }
-
-  /** @param {number} time @returns {number} a percentage of the width */
-  place(time) {
-    return interpolate(this.times, this.places, time);
-  }
-
-  /** @param {number} place @returns {number} */
-  time(place) {
-    return interpolate(this.places, this.times, place);
-  }
-
-  /** @param {number} from @param {number} to @returns {string} the style of something that lasts that long */
-  span(from, to) {
-    return `left:${this.place(from)}%;width:${this.place(to) - this.place(from)}%`;
-  }
+/** Places times across the page, in percent of its width. Most of a spec is waiting, so a long wait can be drawn shorter.
+ * @param {Timeline} timeline @param {boolean} shrinkWaits */
+function axisOf(timeline, shrinkWaits) {
+  const longestGap = shrinkWaits ? 4 : Infinity;
+  const times = [...new Set([0, ...timeline.items.map((item) => item.at), Math.max(timeline.seconds, 1)])];
+  const gaps = times.slice(1).map((to, i) => ({ from: times[i], to }));
+  let width = 0;
+  const places = [0, ...gaps.map((gap) => (width += Math.min(gap.to - gap.from, longestGap)))].map((place) => (100 * place) / width);
+  const place = (/** @type {number} */ time) => interpolate(times, places, time);
+  return {
+    place,
+    time: (/** @type {number} */ percent) => interpolate(places, times, percent),
+    /** @type {(from: number, to: number) => string} the style of something that lasts that long */
+    span: (from, to) => `left:${place(from)}%;width:${place(to) - place(from)}%`,
+    waits: gaps.filter((gap) => gap.to - gap.from > 3 * longestGap),
+  };
 }
 
 /** @param {number[]} xs rising @param {number[]} ys @param {number} x @returns {number} */

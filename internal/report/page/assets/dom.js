@@ -3,9 +3,9 @@
 /** @typedef {{at: number, row: string, title: string, detail?: string, trouble?: boolean}} Item */
 /** @typedef {{at: number, state: string, reason?: string}} Phase */
 /** @typedef {{name: string, phases: Phase[]}} Lane */
-/** @typedef {{at: number, ready: number, all: number}} Count */
+/** @typedef {{at: number, ready: number, of: number}} Level */
 /** @typedef {{at: number, source: string, text: string}} LogLine */
-/** @typedef {{start: string, seconds: number, lanes: Lane[], pods: Count[], items: Item[], logs: LogLine[]}} Timeline */
+/** @typedef {{start: string, seconds: number, lanes: Lane[], pods: Level[], items: Item[], logs: LogLine[]}} Timeline */
 /**
  * @typedef {object} Spec A spec's entry in report.json, with what the page adds.
  * @property {string} title
@@ -29,10 +29,7 @@
  * @property {number} clusterSeconds
  * @property {number} wallSeconds
  * @property {string} [error]
- * @property {string} [karpenter]
- * @property {string} [cluster]
- * @property {string} [clock]
- * @property {number} [seed]
+ * @property {Rehearsal} [rehearsal]
  */
 
 /**
@@ -64,4 +61,12 @@ const signs = { failed: "✕", "known-bug": "⚑", skipped: "–", passed: "✓"
 /** @param {string} state @returns {HTMLElement} */
 function badge(state) {
   return el("span", { class: `badge ${state}` }, `${signs[state]} ${state}`);
+}
+
+/** @param {string} heading @param {string[]} heads @param {(Node | string | undefined)[][]} rows @returns {HTMLElement | false} */
+function drawTable(heading, heads, rows) {
+  return rows.length > 0 && el("section", {}, el("h2", {}, heading), el("table", {},
+    el("thead", {}, el("tr", {}, ...heads.map((head) => el("th", { scope: "col" }, head)))),
+    el("tbody", {}, ...rows.map((cells) => el("tr", {}, ...cells.map((cell) => el("td", {}, cell))))),
+  ));
 }

@@ -39,11 +39,12 @@ function explore(timeline) {
   return el("div", {}, el("div", { class: "filters" }, el("label", {}, shrink, "Shrink long waits"), legend()), frame, moment);
 }
 
-/** @type {{report: Report & {specs: Spec[]}, specs: Spec[]}} */
+/** @type {{report: Report & {specs: Spec[]}, specs: Spec[], setup: string, answer: string}} */
 const contents = JSON.parse(document.getElementById("contents").textContent);
 const specs = contents.report.specs.map((spec, i) => ({ ...spec, ...contents.specs[i] }));
 // Kept, so that its filters outlast a visit to a spec.
-const overview = contents.report.rehearsal ? drawRehearsal(contents.report) : drawOverview(contents.report, specs);
+const { rehearsal, result } = contents.report;
+const overview = rehearsal ? drawRehearsal(rehearsal, result, contents.answer) : drawOverview(contents.report, contents.setup, specs);
 
 /** Shows the spec that the address names, or else the overview. */
 async function route() {

@@ -1,8 +1,8 @@
 
 const states = ["failed", "known-bug", "skipped", "passed"];
 
-/** @param {Report} report @param {Spec[]} specs @returns {HTMLElement} */
-function drawOverview(report, specs) {
+/** @param {Report} report @param {string} setup @param {Spec[]} specs @returns {HTMLElement} */
+function drawOverview(report, setup, specs) {
   const search = el("input", { type: "search", placeholder: "Search ids, names and reasons", "aria-label": "Search" });
   const suite = el("select", { "aria-label": "Suite" }, el("option", { value: "" }, "All suites"),
     ...[...new Set(specs.map((spec) => spec.suite))].map((name) => el("option", { value: name }, name)));
@@ -23,13 +23,9 @@ function drawOverview(report, specs) {
   filters.addEventListener("input", refresh);
   refresh();
 
-  const facts = [
-    report.karpenter && `Karpenter ${report.karpenter}`, report.cluster && `${report.cluster} cluster`, report.clock && `${report.clock} clock`,
-    report.seed !== undefined && `seed ${report.seed}`, `${duration(report.clusterSeconds)} of cluster time in ${duration(report.wallSeconds)}`,
-  ];
   return el("div", {},
     el("h1", { tabindex: -1 }, "Sawhorse ", badge(report.result)),
-    el("p", { class: "facts" }, facts.filter(Boolean).join(" · ")),
+    el("p", { class: "facts" }, `${setup} · ${duration(report.clusterSeconds)} of cluster time in ${duration(report.wallSeconds)}`),
     report.error && el("pre", { class: "reason" }, report.error),
     filters, list,
   );
@@ -37,15 +33,10 @@ function drawOverview(report, specs) {
 
 /** @param {string} name @param {Spec[]} specs @returns {HTMLElement} */
 function drawGroup(name, specs) {
-  const heads = ["Result", "Spec", "Karpenter…", "Cluster time", "Real time"];
-  return el("section", {}, el("h2", {}, name), el("table", {},
-    el("thead", {}, el("tr", {}, ...heads.map((head) => el("th", { scope: "col" }, head)))),
-    el("tbody", {}, ...specs.map((spec) => el("tr", {},
-      el("td", {}, badge(spec.state)),
-      el("td", {}, el("a", { href: `#${encodeURIComponent(spec.title).replaceAll("%2F", "/")}` }, spec.title)),
-      el("td", {}, spec.name, spec.seemsFixed && el("b", {}, " The bug seems fixed."), spec.reason && el("div", { class: "why" }, spec.reason)),
-      el("td", {}, duration(spec.clusterSeconds)),
-      el("td", {}, duration(spec.wallSeconds)),
-    ))),
-  ));
+  return drawTable(name, ["Result", "Spec", "Karpenter…", "Cluster time", "Real time"], specs.map((spec) => [
+    badge(spec.state),
+    el("a", { href: `#${encodeURIComponent(spec.title).replaceAll("%2F", "/")}` }, spec.title),
+    el("div", {}, spec.name, spec.seemsFixed && el("b", {}, " The bug seems fixed."), spec.reason && el("div", { class: "why" }, spec.reason)),
+    duration(spec.clusterSeconds), duration(spec.wallSeconds),
+  ]));
 }

@@ -7,14 +7,10 @@ const phaseNames = ["launching", "registered", "ready", "unhealthy", "disrupted"
 /** Marks closer than this percentage of the width become one. */
 const markWidth = 1.6;
 
-/**
- * @callback Pick
- * @param {Item[]} items what was picked, of which the first sets the moment
- */
-
-/** @param {Timeline} timeline @param {boolean} shrinkWaits @param {Pick} pick @returns {HTMLElement} */
+/** The first of the items that are picked sets the moment.
+ * @param {Timeline} timeline @param {boolean} shrinkWaits @param {(items: Item[]) => void} pick @returns {HTMLElement} */
 function drawTimeline(timeline, shrinkWaits, pick) {
-  const axis = new Axis(timeline, shrinkWaits);
+  const axis = axisOf(timeline, shrinkWaits);
   const byRow = Map.groupBy(timeline.items, (item) => item.row);
   const cursor = el("div", { class: "cursor", hidden: "" });
 
@@ -53,13 +49,12 @@ function drawTimeline(timeline, shrinkWaits, pick) {
   /** @type {(rows: Record<string, string>) => HTMLElement[]} */
   const markRows = (rows) => Object.entries(rows).filter(([name]) => byRow.has(name)).map(([name, sign]) => row(name, "", marks(name, sign)));
 
-  const mostPods = timeline.pods.reduce((most, count) => Math.max(most, count.all), 0);
   const waits = axis.waits.map((wait) => el("div", { class: "wait", style: axis.span(wait.from, wait.to) }));
   const chart = el("div", { class: "chart", role: "group", "aria-label": "Timeline. Arrow keys move between its marks." },
     el("div", { class: "backdrop" }, ...waits, cursor),
-    row("Cluster time", "ticks", [0, 1, 2, 3, 4, 5, 6, 7].map((i) => el("span", { style: `left:${i * 12.5}%` }, duration(axis.time(i * 12.5))))),
+    ticks(axis.time),
     ...markRows(rowsAbove),
-    mostPods > 0 && row(`${podsRow} (0 to ${mostPods})`, "pods", [podGraph(timeline, axis, mostPods), ...marks(podsRow, "·")]),
+    timeline.pods.length > 0 && graph(podsRow, timeline.pods, axis.place, marks(podsRow, "·")),
     el("div", { class: "lanes" }, ...timeline.lanes.map((lane) => row(lane.name, "lane", phases(lane)))),
     ...markRows(rowsBelow),
   );
@@ -72,14 +67,22 @@ function row(name, kind, contents) {
   return el("div", { class: `row ${kind}` }, el("div", { class: "label", title: name }, name), el("div", { class: "track" }, ...contents));
 }
 
-/** @param {Timeline} timeline @param {Axis} axis @param {number} most @returns {HTMLElement} */
-function podGraph(timeline, axis, most) {
-  /** @type {(field: "ready" | "all") => string} */
-  const steps = (field) => `M0 ${most}${timeline.pods.map((count) => `H${axis.place(count.at)}V${most - count[field]}`).join("")}H100`;
-  return el("svg", { viewBox: `0 0 100 ${most}`, preserveAspectRatio: "none", role: "img", "aria-label": "Pods that are Ready, against pods that exist" },
-    el("path", { class: "ready-pods", d: `${steps("ready")}V${most}Z` }),
-    el("path", { class: "all-pods", d: steps("all") }),
-  );
+/** @param {(percent: number) => number} time @returns {HTMLElement} */
+function ticks(time) {
+  return row("Cluster time", "ticks", [0, 1, 2, 3, 4, 5, 6, 7].map((i) => el("span", { style: `left:${i * 12.5}%` }, duration(time(i * 12.5)))));
+}
+
+/** @param {string} name @param {Level[]} levels @param {(time: number) => number} place @param {HTMLElement[]} marks @returns {HTMLElement} */
+function graph(name, levels, place, marks = []) {
+  const most = levels.reduce((highest, level) => Math.max(highest, level.of), 0), height = Math.max(most, 1);
+  /** @type {(count: (level: Level) => number) => string} */
+  const area = (count) => `M0 ${height}${levels.map((level) => `H${place(level.at)}V${height - count(level)}`).join("")}H100V${height}Z`;
+  return row(`${name} (0 to ${most})`, "pods", [
+    el("svg", { viewBox: `0 0 100 ${height}`, preserveAspectRatio: "none", role: "img", "aria-label": `${name}: Ready, against all` },
+      el("path", { class: "wanted", d: area((level) => level.of) }),
+      el("path", { class: "ready-pods", d: area((level) => Math.min(level.ready, level.of)) })),
+    ...marks,
+  ]);
 }
 
 /** The chart is one stop for Tab, however many lanes it has. @param {HTMLElement} chart */
@@ -111,6 +114,6 @@ function roveWithArrows(chart) {
 function legend() {
   return el("p", { class: "legend" },
     ...phaseNames.map((name) => el("span", { class: `phase ${name}` }, name)),
-    el("span", {}, "▲ warning or failed call"), el("span", {}, "┄ pods that exist"), el("span", { class: "wait" }, "shrunk wait"),
+    el("span", {}, "▲ warning or failed call"), el("span", {}, "┄ pods that are not Ready"), el("span", { class: "wait" }, "shrunk wait"),
   );
 }
