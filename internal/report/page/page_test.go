@@ -112,17 +112,17 @@ func TestPage(t *testing.T) {
 		tab.MustElement("td a").MustClick()
 		tab.MustElement(".chart")
 		tab.MustReload()
-		tab.MustElement(".lane button").MustClick()
+		tab.MustElement(".claim button").MustClick()
 		g.Expect(tab.MustElement("h1").MustText()).To(HavePrefix("repair-01/" + hostile))
-		g.Expect(texts(tab, ".lane .label")).To(HaveExactElements(hostile+"-0", hostile+"-1"))
+		g.Expect(texts(tab, ".claim .label")).To(HaveExactElements(hostile+"-0", hostile+"-1"))
 		g.Expect(texts(tab, ".moment details[open] pre")).To(ConsistOf(HavePrefix("+ metadata.name: " + hostile + "-0")))
 		g.Expect(texts(tab, ".logs pre")).To(ConsistOf("1.0s karpenter logged " + hostile))
 		g.Expect(tab.MustElements(`img, a:not([href^="#"])`)).To(BeEmpty())
 		g.Expect(tab.MustEval(`() => performance.getEntriesByType("resource").length`).Int()).To(BeZero())
 	})
 
-	visit("the keyboard reaches any of a thousand lanes", "#scale-01", func(g Gomega, tab *rod.Page) {
-		g.Expect(tab.MustEval(`() => document.querySelectorAll(".lane").length`).Int()).To(Equal(1000))
+	visit("the keyboard reaches any of a thousand NodeClaims", "#scale-01", func(g Gomega, tab *rod.Page) {
+		g.Expect(tab.MustEval(`() => document.querySelectorAll(".claim").length`).Int()).To(Equal(1000))
 		tab.Keyboard.MustType(input.Tab, input.Tab, input.Enter)
 		g.Expect(tab.MustElement(".moment summary").MustText()).To(HaveSuffix("The spec failed"))
 		tab.Keyboard.MustType(input.ArrowDown, input.ArrowDown, input.ArrowDown, input.ArrowDown, input.Enter)

@@ -22,10 +22,10 @@ import (
 
 // Timeline has all its times in seconds of cluster time since Start.
 type Timeline struct {
-	Start   time.Time      `json:"start"`
-	Seconds float64        `json:"seconds"`
-	Lanes   []Lane         `json:"lanes"`
-	Pods    []report.Level `json:"pods"`
+	Start      time.Time      `json:"start"`
+	Seconds    float64        `json:"seconds"`
+	NodeClaims []NodeClaim    `json:"nodeClaims"`
+	Pods       []report.Level `json:"pods"`
 	// Items and Logs are in order of time.
 	Items []Item    `json:"items"`
 	Logs  []LogLine `json:"logs"`
@@ -34,7 +34,7 @@ type Timeline struct {
 // Item is one thing that happened.
 type Item struct {
 	At float64 `json:"at"`
-	// Row is one of the constants below, or the name of a lane.
+	// Row is one of the constants below, or the name of a NodeClaim.
 	Row    string `json:"row"`
 	Title  string `json:"title"`
 	Detail string `json:"detail,omitempty"`
@@ -42,7 +42,7 @@ type Item struct {
 	Trouble bool `json:"trouble,omitempty"`
 }
 
-// The rows that are not lanes. No NodeClaim's name has a capital.
+// The rows that are not a NodeClaim's. No NodeClaim's name has a capital.
 const (
 	FailureRow = "Failure"
 	StepsRow   = "Steps"
@@ -78,7 +78,7 @@ func Of(h *history.History) *Timeline {
 	addChanges(t, OthersRow, "VolumeAttachment", h.VolumeAttachments())
 	t.countPods(h.Pods())
 	for _, machine := range h.Machines() {
-		t.addLane(h, machine)
+		t.addNodeClaim(h, machine)
 	}
 	slices.SortStableFunc(t.Items, func(a, b Item) int { return cmp.Compare(a.At, b.At) })
 	return t

@@ -16,7 +16,7 @@ import (
 
 func second(n int) time.Time { return time.Date(2030, 1, 1, 0, 0, n, 0, time.UTC) }
 
-func TestALaneShowsEachPhase(t *testing.T) {
+func TestANodeClaimShowsEachPhase(t *testing.T) {
 	g, h := NewWithT(t), history.New(nil)
 	h.AddMark(history.Mark{At: second(0), Kind: history.Began, Settings: &provider.Settings{
 		Repairs: []provider.RepairPolicy{{Condition: corev1.NodeDiskPressure, Status: corev1.ConditionTrue}},
@@ -44,7 +44,7 @@ func TestALaneShowsEachPhase(t *testing.T) {
 
 	drawn := Of(h)
 	g.Expect(drawn.Seconds).To(Equal(9.0))
-	g.Expect(drawn.Lanes).To(Equal([]Lane{{Name: "claim", Phases: []Phase{
+	g.Expect(drawn.NodeClaims).To(Equal([]NodeClaim{{Name: "claim", Phases: []Phase{
 		{1, Launching, ""}, {3, Registered, ""}, {5, Ready, ""}, {6, Unhealthy, "DiskPressure=True"},
 		{7, Disrupted, "Unhealthy"}, {8, Draining, "Unhealthy"}, {9, Gone, ""},
 	}}}))

@@ -2,10 +2,10 @@
 
 /** @typedef {{at: number, row: string, title: string, detail?: string, trouble?: boolean}} Item */
 /** @typedef {{at: number, state: string, reason?: string}} Phase */
-/** @typedef {{name: string, phases: Phase[]}} Lane */
+/** @typedef {{name: string, phases: Phase[]}} NodeClaim */
 /** @typedef {{at: number, ready: number, of: number}} Level */
 /** @typedef {{at: number, source: string, text: string}} LogLine */
-/** @typedef {{start: string, seconds: number, lanes: Lane[], pods: Level[], items: Item[], logs: LogLine[]}} Timeline */
+/** @typedef {{start: string, seconds: number, nodeClaims: NodeClaim[], pods: Level[], items: Item[], logs: LogLine[]}} Timeline */
 /**
  * @typedef {object} Spec A spec's entry in report.json, with what the page adds.
  * @property {string} title

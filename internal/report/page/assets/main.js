@@ -3,7 +3,7 @@
 async function unpack(packed) {
   const text = atob(packed), bytes = new Uint8Array(text.length).map((_, i) => text.charCodeAt(i));
   const timeline = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
-  for (const list of ["lanes", "pods", "items", "logs"]) timeline[list] ??= [];
+  for (const list of ["nodeClaims", "pods", "items", "logs"]) timeline[list] ??= [];
   return timeline;
 }
 

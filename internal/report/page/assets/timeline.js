@@ -1,5 +1,5 @@
 
-/** The rows above and below the lanes, with the sign of their marks. */
+/** The rows above and below the NodeClaims, with the sign of their marks. */
 const rowsAbove = { Failure: "✕", Steps: "▸", Faults: "◆", "Provider calls": "●", "Karpenter's events": "■" };
 const rowsBelow = { "Other objects": "·" };
 const podsRow = "Pods ready";
@@ -35,14 +35,14 @@ function drawTimeline(timeline, shrinkWaits, pick) {
       return button(items, attributes, `${duration(items[0].at)}: ${items[0].title}${more}`, trouble && sign !== "✕" ? "▲" : sign);
     });
 
-  /** @type {(lane: Lane) => HTMLElement[]} */
-  const phases = (lane) =>
-    lane.phases.map((phase, i) => {
-      const last = i === lane.phases.length - 1, end = last ? timeline.seconds : lane.phases[i + 1].at;
-      const during = (byRow.get(lane.name) ?? []).filter((item) => item.at >= phase.at && (item.at < end || item.at === phase.at || last));
+  /** @type {(claim: NodeClaim) => HTMLElement[]} */
+  const phases = (claim) =>
+    claim.phases.map((phase, i) => {
+      const last = i === claim.phases.length - 1, end = last ? timeline.seconds : claim.phases[i + 1].at;
+      const during = (byRow.get(claim.name) ?? []).filter((item) => item.at >= phase.at && (item.at < end || item.at === phase.at || last));
       const text = phase.reason ? `${phase.state}: ${phase.reason}` : phase.state;
       const lasting = phase.state === "gone" ? "" : ` for ${duration(end - phase.at)}`;
-      const items = [{ at: phase.at, row: lane.name, title: `${lane.name} is ${text}${lasting}` }, ...during];
+      const items = [{ at: phase.at, row: claim.name, title: `${claim.name} is ${text}${lasting}` }, ...during];
       return button(items, { class: `phase ${phase.state}`, style: axis.span(phase.at, end) }, `${duration(phase.at)}: ${items[0].title}`, text);
     });
 
@@ -55,7 +55,7 @@ function drawTimeline(timeline, shrinkWaits, pick) {
     ticks(axis.time),
     ...markRows(rowsAbove),
     timeline.pods.length > 0 && graph(podsRow, timeline.pods, axis.place, marks(podsRow, "·")),
-    el("div", { class: "lanes" }, ...timeline.lanes.map((lane) => row(lane.name, "lane", phases(lane)))),
+    el("div", { class: "claims" }, ...timeline.nodeClaims.map((claim) => row(claim.name, "claim", phases(claim)))),
     ...markRows(rowsBelow),
   );
   roveWithArrows(chart);
@@ -85,7 +85,7 @@ function graph(name, levels, place, marks = []) {
   ]);
 }
 
-/** The chart is one stop for Tab, however many lanes it has. @param {HTMLElement} chart */
+/** The chart is one stop for Tab, however many rows it has. @param {HTMLElement} chart */
 function roveWithArrows(chart) {
   const tracks = [...chart.querySelectorAll(".track")].map((track) => [...track.querySelectorAll("button")]).filter((buttons) => buttons.length);
   let stop = tracks[0]?.[0];

@@ -13,8 +13,8 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/internal/rules"
 )
 
-// Lane is the life of one NodeClaim.
-type Lane struct {
+// NodeClaim is the life of one, from its launch until it is gone.
+type NodeClaim struct {
 	Name   string  `json:"name"`
 	Phases []Phase `json:"phases"`
 }
@@ -40,12 +40,12 @@ const (
 	Gone       State = "gone"
 )
 
-func (t *Timeline) addLane(h *history.History, machine history.Machine) {
+func (t *Timeline) addNodeClaim(h *history.History, machine history.Machine) {
 	claims, nodes := machine.ClaimChanges(), machine.NodeChanges()
 	addChanges(t, machine.Name, "NodeClaim", claims)
 	addChanges(t, machine.Name, "Node", nodes)
 
-	lane := Lane{Name: machine.Name}
+	drawn := NodeClaim{Name: machine.Name}
 	var claim history.Change[*karpv1.NodeClaim]
 	var node *corev1.Node
 	for len(claims)+len(nodes) > 0 {
@@ -57,11 +57,11 @@ func (t *Timeline) addLane(h *history.History, machine history.Machine) {
 		}
 		settings, _ := h.ControllerAt(at)
 		state, reason := stateOf(claim, node, settings)
-		if last := lo.LastOrEmpty(lane.Phases); last.State != state || last.Reason != reason {
-			lane.Phases = append(lane.Phases, Phase{At: max(t.since(at), last.At), State: state, Reason: reason})
+		if last := lo.LastOrEmpty(drawn.Phases); last.State != state || last.Reason != reason {
+			drawn.Phases = append(drawn.Phases, Phase{At: max(t.since(at), last.At), State: state, Reason: reason})
 		}
 	}
-	t.Lanes = append(t.Lanes, lane)
+	t.NodeClaims = append(t.NodeClaims, drawn)
 }
 
 func stateOf(change history.Change[*karpv1.NodeClaim], node *corev1.Node, settings provider.Settings) (State, string) {
@@ -71,7 +71,7 @@ func stateOf(change history.Change[*karpv1.NodeClaim], node *corev1.Node, settin
 	if is(karpv1.ConditionTypeDisruptionReason) {
 		reason = history.ClaimCondition(claim, karpv1.ConditionTypeDisruptionReason).Reason
 	}
-	ailment, ailing := lo.Find(lo.FromPtr(node).Status.Conditions, func(c corev1.NodeCondition) bool {
+	condition, unhealthy := lo.Find(lo.FromPtr(node).Status.Conditions, func(c corev1.NodeCondition) bool {
 		if c.Type == corev1.NodeReady { // every node boots unready
 			return c.Status != corev1.ConditionTrue && is(karpv1.ConditionTypeInitialized)
 		}
@@ -84,10 +84,12 @@ func stateOf(change history.Change[*karpv1.NodeClaim], node *corev1.Node, settin
 		return Draining, reason
 	case reason != "":
 		return Disrupted, reason
-	case ailing:
-		return Unhealthy, string(ailment.Type) + "=" + string(ailment.Status)
+	case unhealthy:
+		return Unhealthy, string(condition.Type) + "=" + string(condition.Status)
+	case is(karpv1.ConditionTypeInitialized) && is(karpv1.ConditionTypeDrifted):
+		return Ready, "Drifted"
 	case is(karpv1.ConditionTypeInitialized):
-		return Ready, lo.Ternary(is(karpv1.ConditionTypeDrifted), "Drifted", "")
+		return Ready, ""
 	case is(karpv1.ConditionTypeRegistered):
 		return Registered, ""
 	default:
