@@ -40,7 +40,7 @@ type Lines []string
 
 // Add appends a sentence unless it is there.
 func (l *Lines) Add(format string, values ...any) {
-	if line := fmt.Sprintf(format, values...); !slices.Contains(*l, line) {
+	if line := OneLine(fmt.Sprintf(format, values...)); !slices.Contains(*l, line) {
 		*l = append(*l, line)
 	}
 }

@@ -15,7 +15,7 @@ var (
 )
 
 // OneLine escapes control characters and newlines, for a user's text that is to stand within a line of ours.
-func OneLine(text string) string { return strings.ReplaceAll(printable(text), "\n", `\n`) }
+func OneLine(text string) string { return printable(strings.ReplaceAll(text, "\n", `\n`)) }
 
 func printable(text string) string {
 	text = controls.ReplaceAllStringFunc(text, func(c string) string { return strings.Trim(strconv.QuoteToASCII(c), `"`) })

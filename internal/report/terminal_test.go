@@ -24,3 +24,9 @@ func TestTextCommandsNeitherATerminalNorGitHub(t *testing.T) {
 		g.Expect(out.String()).To(Equal(want))
 	}
 }
+
+func TestANoteIsOneLine(t *testing.T) {
+	var notes Lines
+	notes.Add("%s is empty", "a\nb\x1b.yaml")
+	NewWithT(t).Expect(notes).To(ConsistOf(`a\nb\x1b.yaml is empty`))
+}
