@@ -111,12 +111,12 @@ func run(t *testing.T, cloud provider.Provider, options Options) (report.Report,
 	defer stop()
 	loop := runner.Options{
 		Specs: specs, Setup: report.Setup{Cluster: "existing", Procs: 1, Seed: lo.EmptyableToPtr(options.Seed)}, RealTime: true,
-		Rules: &survey.Rules, InProcess: survey.Environment, Out: os.Stdout,
+		Rules: &survey.Rules, InProcess: survey.Environment, Out: stdout,
 		Start: func(ctx context.Context, request cluster.Request) (cluster.Cluster, error) {
-			return survey.Open(ctx, request.Run, request.Settings, os.Stdout)
+			return survey.Open(ctx, request.Run, request.Settings, stdout)
 		},
 	}
-	return page.Publish(options.Artifacts, os.Stdout, func(dir *artifacts.Dir) (report.Report, error) { return runner.Run(ctx, loop, dir), nil })
+	return page.Publish(options.Artifacts, stdout, func(dir *artifacts.Dir) (report.Report, error) { return runner.Run(ctx, loop, dir), nil })
 }
 
 func (o Options) selected() ([]framework.Spec, error) {
@@ -153,7 +153,7 @@ func (o Options) survey(ctx context.Context, cloud provider.Provider) (*existing
 	if err != nil {
 		return nil, err
 	}
-	survey.Print(os.Stdout)
+	survey.Print(stdout)
 	return survey, survey.Err()
 }
 
@@ -167,6 +167,8 @@ func lastMoment(deadline time.Time, specs []framework.Spec, rules selection.Rule
 	}
 	return deadline.Add(-reserve), nil
 }
+
+var stdout = report.Terminal{To: os.Stdout}
 
 var ginkgoUsed atomic.Bool
 
