@@ -21,6 +21,8 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
+
+	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 )
 
 const (
@@ -97,7 +99,9 @@ type source struct {
 	linesBefore int
 }
 
-func (s source) line(n int) string { return fmt.Sprintf("%s:%d", s.File, s.linesBefore+n) }
+func (s source) line(n int) string {
+	return fmt.Sprintf("%s:%d", report.OneLine(s.File), s.linesBefore+n)
+}
 
 // parse takes the values from kubectl's parser, and only their lines from the one that keeps them.
 func (s source) parse(documents []Document, text string) ([]Document, error) {
