@@ -4,9 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
-	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/gomega"
 	"github.com/samber/lo"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -19,14 +17,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework/internal/describe"
 )
 
 // BlockRegistration keeps the sandbox's NodeClaims from registering, and leaves alone those that already have.
 // It works by admission policy, and so needs nothing of the provider. It returns once the policy is enforced,
 // and lift returns once it no longer is. Clean-up lifts it too.
 func (s *Sandbox) BlockRegistration(ctx context.Context) (lift func(context.Context)) {
-	ginkgo.GinkgoHelper()
-	return s.enforce(ctx, ban{
+	return s.enforce(ctx, denial{
 		resource:   corev1.SchemeGroupVersion.WithResource("nodes"),
 		operations: []admissionv1.OperationType{admissionv1.Create, admissionv1.Update},
 		// A Node that joins without its NodeClaim's labels is recognisable only when Karpenter tries to register it.
@@ -42,14 +41,13 @@ func (s *Sandbox) BlockRegistration(ctx context.Context) (lift func(context.Cont
 // FreezeNodeClass holds the Ready condition of one of the sandbox's NodeClasses at that status, for the reason Frozen,
 // and lets nobody else write the NodeClass's status. It works like BlockRegistration. Lifting puts the conditions back.
 func (s *Sandbox) FreezeNodeClass(ctx context.Context, class *unstructured.Unstructured, ready metav1.ConditionStatus) (lift func(context.Context)) {
-	ginkgo.GinkgoHelper()
 	kind := class.GroupVersionKind()
 	mapping, err := s.Client.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
-	gomega.Expect(err).NotTo(gomega.HaveOccurred())
+	s.Expect(err).NotTo(gomega.HaveOccurred())
 	_, err = fetchOwn(ctx, s, class)
-	gomega.Expect(err).NotTo(gomega.HaveOccurred())
+	s.Expect(err).NotTo(gomega.HaveOccurred())
 
-	thaw := s.enforce(ctx, ban{
+	unfreeze := s.enforce(ctx, denial{
 		resource:   mapping.Resource.GroupVersion().WithResource(mapping.Resource.Resource + "/status"),
 		name:       class.GetName(),
 		operations: []admissionv1.OperationType{admissionv1.Update},
@@ -62,51 +60,38 @@ func (s *Sandbox) FreezeNodeClass(ctx context.Context, class *unstructured.Unstr
 
 	// Only now can the conditions be read without somebody else changing them afterwards.
 	current, err := fetchOwn(ctx, s, class)
-	gomega.Expect(err).NotTo(gomega.HaveOccurred())
-	var original, frozen withConditions
-	for _, into := range []*withConditions{&original, &frozen} {
-		gomega.Expect(json.Unmarshal(lo.Must(current.MarshalJSON()), into)).To(gomega.Succeed())
-	}
-	meta.SetStatusCondition(&frozen.Status.Conditions, metav1.Condition{
+	s.Expect(err).NotTo(gomega.HaveOccurred())
+	original, frozen := describe.Conditions(current), describe.Conditions(current)
+	meta.SetStatusCondition(&frozen, metav1.Condition{
 		Type: "Ready", Status: ready, Reason: "Frozen", Message: "Frozen by a Sawhorse spec",
-		ObservedGeneration: current.GetGeneration(), LastTransitionTime: metav1.NewTime(time.Now()),
+		ObservedGeneration: current.GetGeneration(), LastTransitionTime: metav1.Now(),
 	})
 	s.writeConditions(ctx, class, frozen)
 
 	return func(ctx context.Context) {
-		ginkgo.GinkgoHelper()
-		thaw(ctx)
+		unfreeze(ctx)
 		s.writeConditions(ctx, class, original)
 	}
 }
 
-// withConditions is the part that all kinds of NodeClass share.
-type withConditions struct {
-	Status struct {
-		Conditions []metav1.Condition `json:"conditions"`
-	} `json:"status"`
+func (s *Sandbox) writeConditions(ctx context.Context, class client.Object, conditions []metav1.Condition) {
+	change := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"status": {"conditions": %s}}`, lo.Must(json.Marshal(conditions))))
+	s.Expect(s.Client.Status().Patch(ctx, clone(class), change, client.FieldOwner(s.Name))).To(gomega.Succeed())
 }
 
-func (s *Sandbox) writeConditions(ctx context.Context, class client.Object, conditions withConditions) {
-	ginkgo.GinkgoHelper()
-	change := client.RawPatch(types.MergePatchType, lo.Must(json.Marshal(conditions)))
-	gomega.Expect(s.Client.Status().Patch(ctx, clone(class), change, client.FieldOwner(s.Name))).To(gomega.Succeed())
-}
-
-// ban is some writes to the sandbox's objects that the API server is to refuse.
-type ban struct {
+// denial is some writes to the sandbox's objects that the API server is to refuse.
+type denial struct {
 	resource schema.GroupVersionResource
 	// name, if set, limits it to one object.
 	name       string
 	operations []admissionv1.OperationType
 	// unless is a CEL expression that lets a write through.
 	unless, message string
-	// probe is a dry run of a banned write. The API server takes a while to notice a policy, and says so in no other way.
+	// probe is a dry run of such a write. The API server takes a while to notice a policy, and says so in no other way.
 	probe func(context.Context) error
 }
 
-func (s *Sandbox) enforce(ctx context.Context, b ban) (lift func(context.Context)) {
-	ginkgo.GinkgoHelper()
+func (s *Sandbox) enforce(ctx context.Context, d denial) (lift func(context.Context)) {
 	name := s.NewName("policy")
 	policy := &admissionv1.ValidatingAdmissionPolicy{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
@@ -114,13 +99,13 @@ func (s *Sandbox) enforce(ctx context.Context, b ban) (lift func(context.Context
 			MatchConstraints: &admissionv1.MatchResources{
 				ObjectSelector: &metav1.LabelSelector{MatchLabels: map[string]string{SandboxLabel: s.Name}},
 				ResourceRules: []admissionv1.NamedRuleWithOperations{{
-					ResourceNames: lo.Compact([]string{b.name}),
-					RuleWithOperations: admissionv1.RuleWithOperations{Operations: b.operations, Rule: admissionv1.Rule{
-						APIGroups: []string{b.resource.Group}, APIVersions: []string{b.resource.Version}, Resources: []string{b.resource.Resource},
+					ResourceNames: lo.Compact([]string{d.name}),
+					RuleWithOperations: admissionv1.RuleWithOperations{Operations: d.operations, Rule: admissionv1.Rule{
+						APIGroups: []string{d.resource.Group}, APIVersions: []string{d.resource.Version}, Resources: []string{d.resource.Resource},
 					}},
 				}},
 			},
-			Validations: []admissionv1.Validation{{Expression: b.unless, Message: b.message}},
+			Validations: []admissionv1.Validation{{Expression: d.unless, Message: d.message}},
 		},
 	}
 	binding := &admissionv1.ValidatingAdmissionPolicyBinding{
@@ -129,18 +114,17 @@ func (s *Sandbox) enforce(ctx context.Context, b ban) (lift func(context.Context
 	}
 	// With the message too, a policy that refuses because it cannot be evaluated does not pass for enforced.
 	refusal := gomega.MatchError(func(err error) bool {
-		return strings.Contains(err.Error(), "'"+name+"'") && strings.Contains(err.Error(), b.message)
+		return strings.Contains(err.Error(), "'"+name+"'") && strings.Contains(err.Error(), d.message)
 	}, "be a refusal by the policy "+name)
 	refused := gomega.And(gomega.HaveOccurred(), refusal)
 
 	s.Create(ctx, policy)
 	s.Create(ctx, binding)
-	gomega.Eventually(ctx, b.probe).Within(s.Timeouts.Provision).Should(refused, "the policy was never enforced")
+	s.Eventually(ctx, d.probe).Within(s.Timeouts.Provision).Should(refused, "the policy was never enforced")
 
 	return func(ctx context.Context) {
-		ginkgo.GinkgoHelper()
 		s.Delete(ctx, binding)
 		s.Delete(ctx, policy)
-		gomega.Eventually(ctx, b.probe).Within(s.Timeouts.Provision).Should(gomega.Succeed(), "the policy is still enforced")
+		s.Eventually(ctx, d.probe).Within(s.Timeouts.Provision).Should(gomega.Succeed(), "the policy is still enforced")
 	}
 }

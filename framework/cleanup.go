@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -40,9 +41,11 @@ func stageOf(object client.Object) stage {
 		return faults
 	case *karpv1.NodePool, *karpv1.NodeClaim, *corev1.Node:
 		return capacity
-	default:
-		return lo.Ternary(object.GetNamespace() != "", workloads, remainder)
 	}
+	if object.GetNamespace() != "" {
+		return workloads
+	}
+	return remainder
 }
 
 // cleanUp deletes in the foreground what the sandbox made, and proves that it is gone.
@@ -60,14 +63,14 @@ func (s *Sandbox) cleanUp(ctx context.Context) error {
 
 	// A pod on a dead node goes only with that node, so workloads and capacity are awaited together.
 	problems = append(problems, s.deleteAll(ctx, slices.Concat(made[workloads], made[capacity])))
-	awaitNone(ctx, deadline, func() []string { return s.hurryPods(ctx) })
+	awaitNone(ctx, deadline, func() []string { return s.releasePods(ctx) })
 	awaitNone(ctx, deadline, s.remainingMachines)
 
 	problems = append(problems, s.deleteAll(ctx, made[remainder]))
 	awaitNone(ctx, deadline, func() []string { return s.remaining(ctx, made[remainder]) })
 
 	stuck := awaitNone(ctx, deadline, func() []string {
-		return slices.Concat(s.remaining(ctx, s.made), s.remainingMachines(), s.hurryPods(ctx), s.remainingInstances(ctx))
+		return slices.Concat(s.remaining(ctx, s.made), s.remainingMachines(), s.releasePods(ctx), s.remainingInstances(ctx))
 	})
 	if len(stuck) > 0 {
 		problems = append(problems, fmt.Errorf("still there after %s:\n  %s", s.Timeouts.CleanUp, strings.Join(lo.Uniq(stuck), "\n  ")))
@@ -98,18 +101,12 @@ func absent(err error) bool {
 }
 
 // awaitNone returns what is left at the deadline.
-func awaitNone(ctx context.Context, deadline time.Time, left func() []string) []string {
-	for {
-		stuck := left()
-		if len(stuck) == 0 || time.Now().After(deadline) {
-			return stuck
-		}
-		select {
-		case <-ctx.Done():
-			return stuck
-		case <-time.After(pollEvery):
-		}
-	}
+func awaitNone(ctx context.Context, deadline time.Time, left func() []string) (stuck []string) {
+	_ = wait.PollUntilContextCancel(ctx, pollEvery, true, func(context.Context) (bool, error) { // what is left says more than its error
+		stuck = left()
+		return len(stuck) == 0 || time.Now().After(deadline), nil
+	})
+	return stuck
 }
 
 func (s *Sandbox) remaining(ctx context.Context, objects []client.Object) []string {
@@ -135,8 +132,8 @@ func (s *Sandbox) ownNodes() history.Changes[*corev1.Node] {
 	return s.History.Nodes().Where(func(node *corev1.Node) bool { return s.owns(node) || launched[node.Spec.ProviderID] })
 }
 
-// hurryPods undoes what makes the spec's pods slow to go, and returns those that remain.
-func (s *Sandbox) hurryPods(ctx context.Context) []string {
+// releasePods undoes what makes the spec's pods slow to go, and returns those that remain.
+func (s *Sandbox) releasePods(ctx context.Context) []string {
 	pods := s.History.Pods().Current()
 	var problems []string
 	for _, pod := range lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return history.Deleting(pod) }) {
@@ -146,8 +143,11 @@ func (s *Sandbox) hurryPods(ctx context.Context) []string {
 			err = patch(ctx, s, pod, func(pod *corev1.Pod) { controllerutil.RemoveFinalizer(pod, workload.Finalizer) })
 		case lo.FromPtr(pod.DeletionGracePeriodSeconds) > 1:
 			// A real kubelet lets a running preStop hook finish, however much the grace is cut. The node is going anyway.
-			hooked := lo.SomeBy(pod.Spec.Containers, func(c corev1.Container) bool { return c.Lifecycle != nil })
-			err = s.Client.Delete(ctx, clone(pod), client.GracePeriodSeconds(lo.Ternary[int64](hooked, 0, 1)))
+			grace := client.GracePeriodSeconds(1)
+			if lo.SomeBy(pod.Spec.Containers, func(c corev1.Container) bool { return c.Lifecycle != nil }) {
+				grace = 0
+			}
+			err = s.Client.Delete(ctx, clone(pod), grace)
 		}
 		if client.IgnoreNotFound(err) != nil {
 			problems = append(problems, err.Error())

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/onsi/ginkgo/v2"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -35,23 +34,23 @@ func (s *Sandbox) checkConfined(object client.Object) error {
 	return nil
 }
 
-// discreet keeps out of the history what others have written, which may be secret.
-type discreet struct{ *Sandbox }
+// ownOnly keeps out of the history what others have written, which may be secret.
+type ownOnly struct{ *Sandbox }
 
-func (d discreet) Add(at time.Time, object client.Object, gone bool) error {
+func (o ownOnly) Add(at time.Time, object client.Object, gone bool) error {
 	switch object := object.(type) {
 	case *corev1.Node:
-		if !d.owns(object) {
+		if !o.owns(object) {
 			object.Annotations, object.Status.Images = nil, nil
 		}
 	case *corev1.Event:
 		about := object.InvolvedObject
-		ofOurNode := about.Kind == "Node" && len(d.ownNodes().Named(about.Name)) > 0
-		if object.Namespace != d.Name && !strings.HasPrefix(about.Name, d.Name) && !ofOurNode {
+		ofOurNode := about.Kind == "Node" && len(o.ownNodes().Named(about.Name)) > 0
+		if object.Namespace != o.Name && !strings.HasPrefix(about.Name, o.Name) && !ofOurNode {
 			return nil
 		}
 	}
-	return d.History.Add(at, object, gone)
+	return o.History.Add(at, object, gone)
 }
 
 // unmanaged drops the labels or annotations by which a deployment tool would take a copy for its own.
@@ -65,11 +64,10 @@ func unmanaged(metadata map[string]string) map[string]string {
 
 // skipUnlessAllowed skips the spec if the provider's NodePool rules out every one of the alternatives.
 func (s *Sandbox) skipUnlessAllowed(alternatives ...requirement.Set) {
-	ginkgo.GinkgoHelper()
 	theirs := requirement.Of(s.Provider.NodePool)
 	conflicts := lo.Map(alternatives, func(wanted requirement.Set, _ int) string { return theirs.Conflict(wanted) })
 	if !slices.Contains(conflicts, "") {
-		ginkgo.Skip(conflicts[0])
+		s.skip(conflicts[0])
 	}
 }
 

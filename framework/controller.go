@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/gomega"
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
@@ -18,29 +17,21 @@ import (
 
 // KillController ends Karpenter without warning. It stays down until StartController or clean-up.
 func (s *Sandbox) KillController(ctx context.Context) history.Moment {
-	ginkgo.GinkgoHelper()
 	s.uses(provider.Restarts)
-	gomega.Expect(s.spec.Disruptive).To(gomega.BeTrue(), "a spec that stops the controller must be Disruptive")
+	s.Expect(s.spec.Disruptive).To(gomega.BeTrue(), "a spec that stops the controller must be Disruptive")
 	s.History.AddMark(history.Mark{At: time.Now(), Kind: history.ControllerKilled})
 	s.controllerDown = true
-	return act("the controller was killed", func() {
-		ginkgo.GinkgoHelper()
-		gomega.Expect(s.Provider.Controller.Kill(ctx)).To(gomega.Succeed())
-	})
+	return s.act("the controller was killed", func() error { return s.Provider.Controller.Kill(ctx) })
 }
 
 // StartController starts Karpenter after KillController, with the settings that it had and any changes to them.
 func (s *Sandbox) StartController(ctx context.Context, changes ...func(*provider.Settings)) history.Moment {
-	ginkgo.GinkgoHelper()
-	gomega.Expect(s.controllerDown).To(gomega.BeTrue(), "StartController must follow KillController")
+	s.Expect(s.controllerDown).To(gomega.BeTrue(), "StartController must follow KillController")
 	s.settings.FeatureGates, s.settings.Flags = lo.Assign(s.settings.FeatureGates), lo.Assign(s.settings.Flags)
 	for _, change := range changes {
 		change(&s.settings)
 	}
-	return act("the controller was started", func() {
-		ginkgo.GinkgoHelper()
-		gomega.Expect(s.startController(ctx)).To(gomega.Succeed())
-	})
+	return s.act("the controller was started", func() error { return s.startController(ctx) })
 }
 
 func (s *Sandbox) startController(ctx context.Context) error {
@@ -53,13 +44,12 @@ func (s *Sandbox) startController(ctx context.Context) error {
 // Metric returns the value of each series of one of Karpenter's metrics that has those labels.
 // The name is without the prefix karpenter_. A histogram or summary gives its count.
 func (s *Sandbox) Metric(ctx context.Context, name string, labels map[string]string) []float64 {
-	ginkgo.GinkgoHelper()
 	s.uses(provider.Metrics)
 	text, err := s.Provider.Controller.Metrics(ctx)
-	gomega.Expect(err).NotTo(gomega.HaveOccurred())
+	s.Expect(err).NotTo(gomega.HaveOccurred())
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(strings.NewReader(text))
-	gomega.Expect(err).NotTo(gomega.HaveOccurred())
+	s.Expect(err).NotTo(gomega.HaveOccurred())
 
 	return lo.FilterMap(families["karpenter_"+name].GetMetric(), func(series *dto.Metric, _ int) (float64, bool) {
 		matching := lo.CountBy(series.GetLabel(), func(label *dto.LabelPair) bool {

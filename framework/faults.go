@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/gomega"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -29,11 +28,10 @@ type Injection struct {
 //
 // A condition that is not among the provider's Faults is patched onto the Nodes. If it is then overwritten, the spec is skipped.
 func (s *Sandbox) Inject(ctx context.Context, spec fault.Spec, machines ...history.Machine) *Injection {
-	ginkgo.GinkgoHelper()
 	s.uses(provider.Injects(spec.Type))
 	f := &fault.Fault{ObjectMeta: metav1.ObjectMeta{Name: s.NewName("fault")}, Spec: *spec.DeepCopy()}
 	for _, machine := range machines {
-		gomega.Expect(machine.NodeName()).NotTo(gomega.BeEmpty(), "%s has no Node for the fault to name", machine)
+		s.Expect(machine.NodeName()).NotTo(gomega.BeEmpty(), "%s has no Node for the fault to name", machine)
 		f.Spec.Target.Nodes = append(f.Spec.Target.Nodes, machine.NodeName())
 	}
 	f.Spec.Target.Selector = metav1.AddLabelToSelector(lo.CoalesceOrEmpty(f.Spec.Target.Selector, &metav1.LabelSelector{}), SandboxLabel, s.Name)
@@ -59,13 +57,12 @@ func (s *Sandbox) Inject(ctx context.Context, spec fault.Spec, machines ...histo
 // Sicken makes the Nodes of the machines report a condition, and returns once they all do.
 // history.Machine.Reported gives the moment from which Karpenter counts.
 func (s *Sandbox) Sicken(ctx context.Context, condition corev1.NodeConditionType, status corev1.ConditionStatus, machines ...history.Machine) *Injection {
-	ginkgo.GinkgoHelper()
-	gomega.Expect(machines).NotTo(gomega.BeEmpty(), "no machine was given")
+	s.Expect(machines).NotTo(gomega.BeEmpty(), "no machine was given")
 	injection := s.Inject(ctx, fault.Causing(condition, status), machines...)
 	for _, machine := range machines {
 		reported := func() corev1.ConditionStatus { return history.NodeCondition(machine.Node(), condition).Status }
 		// Kubernetes takes most of a minute to notice a silent node.
-		gomega.Eventually(ctx, reported).Within(s.Timeouts.Provision).Should(gomega.Equal(status), "%s of %s", condition, machine)
+		s.Eventually(ctx, reported).Within(s.Timeouts.Provision).Should(gomega.Equal(status), "%s of %s", condition, machine)
 	}
 	return injection
 }
@@ -84,7 +81,6 @@ func (i *Injection) Onset() history.Moment {
 
 // Lift deletes the fault, and returns once it is undone.
 func (i *Injection) Lift(ctx context.Context) history.Moment {
-	ginkgo.GinkgoHelper()
 	if i.patched != nil {
 		return i.patched.lift(ctx)
 	}

@@ -1,13 +1,24 @@
 package framework
 
 import (
+	"cmp"
 	"fmt"
 
-	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/gomega"
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rules/release"
 )
+
+// KnownBug is a bug in Karpenter that a spec shows.
+type KnownBug struct {
+	// Problem says what a user sees go wrong, and Cause names the place in Karpenter's source.
+	Problem, Cause string
+	// Report is the address of its report, and is empty if there is none.
+	Report string
+	// FixedIn is the release that fixed it, once there is one. From that release on, the bug excuses nothing.
+	FixedIn string
+}
 
 // bugCheck is how the assertion of a known bug ended.
 type bugCheck struct {
@@ -18,29 +29,31 @@ type bugCheck struct {
 // ExpectFixed makes the one assertion that Spec.KnownBug breaks. It must assert the right behaviour, through g.
 // If that fails the spec goes on, and ends as a known bug unless something else fails too.
 func (s *Sandbox) ExpectFixed(assert func(g gomega.Gomega)) {
-	ginkgo.GinkgoHelper()
-	gomega.Expect(s.spec.KnownBug).NotTo(gomega.BeNil(), "a spec that calls ExpectFixed must describe its KnownBug")
-	gomega.Expect(s.bug.made).To(gomega.BeFalse(), "a known bug may break only one assertion")
+	s.Expect(s.spec.KnownBug).NotTo(gomega.BeNil(), "a spec that calls ExpectFixed must describe its KnownBug")
+	s.Expect(s.bug.made).To(gomega.BeFalse(), "a known bug may break only one assertion")
 	s.bug.made = true
-	g := gomega.NewGomega(func(message string, _ ...int) {
-		if s.bug.failure == "" {
-			s.bug.failure = message
-		}
-	})
-	g.SetDefaultEventuallyPollingInterval(pollEvery)
-	g.SetDefaultConsistentlyPollingInterval(pollEvery)
-	g.SetDefaultEventuallyTimeout(s.Timeouts.React)
-	g.EnforceDefaultTimeoutsWhenUsingContexts()
-	assert(g)
+	assert(s.newGomega(func(message string, _ ...int) { s.bug.failure = cmp.Or(s.bug.failure, message) }))
+	s.excuse(*s.spec.KnownBug, s.bug.failure)
 }
 
-// LostRace makes the spec end as a known bug, unless something fails. It is for a race in Karpenter that no spec can force
-// or prevent, and after which nothing is promised: call it only with proof that the race struck, and then return.
+// LostRace makes the spec end as not proved, unless something fails. It is for a race in Karpenter that no spec can force
+// or prevent, and after which nothing is promised: call it only with the race's own evidence, and then return.
 func (s *Sandbox) LostRace(bug KnownBug, proof string) {
-	s.endAsKnownBug(bug, proof)
+	s.Expect(proof).NotTo(gomega.BeEmpty(), "only evidence of the race can excuse a spec")
+	s.excuse(bug, proof)
+	s.result.NotProved = true
 }
 
-func (s *Sandbox) endAsKnownBug(bug KnownBug, seen string) {
-	s.result.State, s.result.BugReport = report.KnownBug, bug.Report
-	s.result.Reason = fmt.Sprintf("Cause: %s\n%s", bug.Cause, seen)
+// excuse records what was seen of a bug, if anything, and fails the spec if this release should not have it.
+func (s *Sandbox) excuse(bug KnownBug, seen string) {
+	s.result.Bug, s.result.BugReport = &report.Bug{Problem: bug.Problem, Cause: bug.Cause, FixedIn: bug.FixedIn}, bug.Report
+	fixed := bug.FixedIn != "" && !release.Before(s.env.Karpenter, bug.FixedIn)
+	switch {
+	case seen == "":
+		s.result.SeemsFixed = !fixed
+	case fixed:
+		s.fail(fmt.Sprintf("A bug that %s fixed is back. %s\n%s", bug.FixedIn, bug.Problem, seen))
+	default:
+		s.result.State, s.result.Reason = report.KnownBug, fmt.Sprintf("Cause: %s\n%s", bug.Cause, seen)
+	}
 }

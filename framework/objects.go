@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/gomega"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -20,11 +19,7 @@ import (
 
 // Create makes an object of any kind, in the sandbox's namespace if it needs one. Clean-up removes it.
 func (s *Sandbox) Create(ctx context.Context, object client.Object) history.Moment {
-	ginkgo.GinkgoHelper()
-	return act(s.reference(object)+" was created", func() {
-		ginkgo.GinkgoHelper()
-		gomega.Expect(s.TryCreate(ctx, object)).To(gomega.Succeed())
-	})
+	return s.act(s.reference(object)+" was created", func() error { return s.TryCreate(ctx, object) })
 }
 
 // TryCreate is Create for an object that the cluster may refuse.
@@ -52,30 +47,21 @@ func (s *Sandbox) TryCreate(ctx context.Context, object client.Object) error {
 
 // Delete asks for one of the sandbox's objects to be deleted, as kubectl would, and does not wait.
 func (s *Sandbox) Delete(ctx context.Context, object client.Object) history.Moment {
-	ginkgo.GinkgoHelper()
 	s.mark(history.Deleted, object)
-	return act("the spec deleted "+s.reference(object), func() {
-		ginkgo.GinkgoHelper()
-		current, err := fetchOwn(ctx, s, object)
-		gomega.Expect(err).NotTo(gomega.HaveOccurred())
-		gomega.Expect(s.Client.Delete(ctx, current)).To(gomega.Succeed())
-	})
+	current, err := fetchOwn(ctx, s, object)
+	s.Expect(err).NotTo(gomega.HaveOccurred())
+	return s.act("the spec deleted "+s.reference(object), func() error { return s.Client.Delete(ctx, current) })
 }
 
 // Edit patches one of the sandbox's objects. The function is given a current copy, and may be called again
 // if someone else writes first.
 func Edit[T client.Object](ctx context.Context, s *Sandbox, object T, edit func(T)) history.Moment {
-	ginkgo.GinkgoHelper()
 	s.mark(history.Edited, object)
-	return act("the spec edited "+s.reference(object), func() {
-		ginkgo.GinkgoHelper()
-		gomega.Expect(patch(ctx, s, object, edit)).To(gomega.Succeed())
-	})
+	return s.act("the spec edited "+s.reference(object), func() error { return patch(ctx, s, object, edit) })
 }
 
 // Annotate sets an annotation on one of the sandbox's objects or, with an empty value, removes it.
 func (s *Sandbox) Annotate(ctx context.Context, object client.Object, key, value string) history.Moment {
-	ginkgo.GinkgoHelper()
 	return Edit(ctx, s, object, func(object client.Object) {
 		annotations := lo.Assign(object.GetAnnotations(), map[string]string{key: value})
 		if value == "" {
@@ -124,8 +110,7 @@ func (s *Sandbox) labels() map[string]string {
 }
 
 func (s *Sandbox) mark(kind history.MarkKind, object client.Object) {
-	ginkgo.GinkgoHelper()
-	gomega.Expect(object).NotTo(gomega.BeNil(), "the object does not exist yet")
+	s.Expect(object).NotTo(gomega.BeNil(), "the object does not exist yet")
 	s.History.AddMark(history.Mark{At: time.Now(), Kind: kind, Object: s.reference(object)})
 }
 

@@ -7,14 +7,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/gomega"
-	"github.com/onsi/gomega/format"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -24,14 +21,8 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/internal/recorder"
 )
 
-// pollEvery can be long because times are read from the history, not from the poll that noticed them.
-const pollEvery = time.Second
-
-// scheme is client-go's, where Karpenter's API packages register themselves, with Fault added.
-var scheme = sync.OnceValue(func() *runtime.Scheme {
-	lo.Must0(fault.AddToScheme(clientgoscheme.Scheme))
-	return clientgoscheme.Scheme
-})
+// Karpenter's API packages add themselves to client-go's scheme in the same way.
+func init() { lo.Must0(fault.AddToScheme(scheme.Scheme)) }
 
 func newSandbox(spec Spec, env Environment) *Sandbox {
 	key := fnv.New64a()
@@ -51,7 +42,7 @@ func newSandbox(spec Spec, env Environment) *Sandbox {
 	s.Provider.Repairs = s.settings.Repairs
 	const letters = "bcdfghjklmnpqrstvwxz2456789" // no vowels, so no words
 	s.Name = "saw-" + string(lo.Times(5, func(int) byte { return letters[s.random.IntN(len(letters))] }))
-	s.History = history.New(s.callLog())
+	s.History, s.Gomega = history.New(s.callLog()), s.newGomega(s.fail)
 	return s
 }
 
@@ -65,41 +56,42 @@ func (s *Sandbox) callLog() func() []provider.Call {
 	return func() []provider.Call {
 		mutex.Lock()
 		defer mutex.Unlock()
-		calls, err := s.Provider.Calls.Calls(context.Background())
-		if err != nil {
+		if calls, err := s.Provider.Calls.Calls(context.Background()); err != nil {
 			s.callLogError = err
-			return known
+		} else {
+			known = calls
 		}
-		known = calls
 		return known
 	}
 }
 
 // open connects, starts the recording and makes the namespace.
 func (s *Sandbox) open(ctx context.Context) {
-	gomega.SetDefaultEventuallyPollingInterval(pollEvery)
-	gomega.SetDefaultConsistentlyPollingInterval(pollEvery)
-	gomega.SetDefaultEventuallyTimeout(s.Timeouts.React)
-	gomega.EnforceDefaultTimeoutsWhenUsingContexts()
-	ginkgo.DeferCleanup(format.UnregisterCustomFormatter, format.RegisterCustomFormatter(briefly))
-
 	s.History.AddMark(history.Mark{At: time.Now(), Kind: history.Began, Text: s.Name, Settings: new(s.settings)})
 	config := rest.CopyConfig(s.env.Config)
 	config.QPS = -1
-	cluster, err := client.NewWithWatch(config, client.Options{Scheme: scheme()})
-	gomega.Expect(err).NotTo(gomega.HaveOccurred())
+	cluster, err := client.NewWithWatch(config, client.Options{Scheme: scheme.Scheme})
+	s.Expect(err).NotTo(gomega.HaveOccurred())
 	s.Client = cluster
 	if s.env.FollowLog != nil {
 		s.log, err = s.env.FollowLog(ctx)
-		gomega.Expect(err).NotTo(gomega.HaveOccurred(), "opening the controller's log")
+		s.Expect(err).NotTo(gomega.HaveOccurred(), "opening the controller's log")
 	}
 	scope := recorder.Scope{Namespace: s.Name, Labels: client.MatchingLabels{SandboxLabel: s.Name}}
-	s.recorder, err = recorder.Start(ctx, cluster, scope, lo.Ternary[recorder.Sink](s.env.Shared, discreet{s}, s.History))
-	gomega.Expect(err).NotTo(gomega.HaveOccurred())
+	var sink recorder.Sink = s.History
+	if s.env.Shared {
+		sink = ownOnly{s}
+	}
+	s.recorder, err = recorder.Start(ctx, cluster, scope, sink)
+	s.Expect(err).NotTo(gomega.HaveOccurred())
 
-	security := map[string]string{"pod-security.kubernetes.io/enforce": lo.Ternary(s.spec.Privileged, "privileged", "restricted")}
+	standard := "restricted"
+	if s.spec.Privileged {
+		standard = "privileged"
+	}
+	security := map[string]string{"pod-security.kubernetes.io/enforce": standard}
 	s.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Name, Labels: security}})
 	// Pods are refused until this exists, and Kubernetes may be slower to make it than the spec is to make a pod.
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: s.Name, Name: "default"}}
-	gomega.Expect(client.IgnoreAlreadyExists(cluster.Create(ctx, account))).To(gomega.Succeed())
+	s.Expect(client.IgnoreAlreadyExists(cluster.Create(ctx, account))).To(gomega.Succeed())
 }

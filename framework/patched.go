@@ -5,10 +5,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
-	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/gomega"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -34,34 +32,13 @@ type patchedFault struct {
 	// fault exists only in the history.
 	fault     *fault.Fault
 	condition corev1.NodeCondition
-
-	mutex sync.Mutex
 	// before has each Node on which it is in force, as that was.
 	before map[history.Machine]*corev1.Node
 }
 
-// patches are those that a spec has made.
-type patches struct {
-	mutex  sync.Mutex
-	faults []*patchedFault
-}
-
-func (p *patches) add(patched *patchedFault) {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	p.faults = append(p.faults, patched)
-}
-
-func (p *patches) all() []*patchedFault {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	return slices.Clip(p.faults)
-}
-
 func (s *Sandbox) patchFault(ctx context.Context, f *fault.Fault, machines []history.Machine) *patchedFault {
-	ginkgo.GinkgoHelper()
 	if len(machines) == 0 || f.Spec.Count != 0 || f.Spec.Percent != 0 || f.Spec.Duration.Duration != 0 {
-		ginkgo.Skip(fmt.Sprintf("without Fault objects, %s can only be set on given machines, with no count, percent or duration", f.Spec.Type))
+		s.skip(fmt.Sprintf("without Fault objects, %s can only be set on given machines, with no count, percent or duration", f.Spec.Type))
 	}
 	wanted := lo.ValueOr(kubeletConditions, f.Spec.Type, f.Spec.Condition)
 	p := &patchedFault{sandbox: s, fault: f, before: map[history.Machine]*corev1.Node{}, condition: corev1.NodeCondition{
@@ -70,13 +47,15 @@ func (s *Sandbox) patchFault(ctx context.Context, f *fault.Fault, machines []his
 	f.UID, f.Labels, f.CreationTimestamp, f.Status.Phase = types.UID(f.Name), s.labels(), metav1.Now(), fault.Active
 	for _, machine := range machines {
 		before, err := p.write(ctx, machine, &p.condition)
-		gomega.Expect(err).NotTo(gomega.HaveOccurred(), "setting %s on %s", wanted.Type, machine)
+		s.Expect(err).NotTo(gomega.HaveOccurred(), "setting %s on %s", wanted.Type, machine)
 		p.before[machine] = before
 		f.Status.Hits = append(f.Status.Hits, fault.Hit{At: metav1.Now().Rfc3339Copy(), Node: before.Name, NodeClaim: machine.Name})
 		f.Status.HitCount++
 	}
-	gomega.Expect(s.History.Add(time.Now(), f.DeepCopy(), false)).To(gomega.Succeed())
-	s.patches.add(p)
+	s.Expect(s.History.Add(time.Now(), f.DeepCopy(), false)).To(gomega.Succeed())
+	s.patching.Lock()
+	defer s.patching.Unlock()
+	s.patched = append(s.patched, p)
 	return p
 }
 
@@ -98,8 +77,6 @@ func (p *patchedFault) write(ctx context.Context, machine history.Machine, condi
 
 // overwritten says why the fault did not hold, or nothing if it has so far. A node that is going may report anything.
 func (p *patchedFault) overwritten() string {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
 	for machine, before := range p.before {
 		set := p.set(machine)
 		undone := machine.NodeChanges().Since(set).Until(p.cured(machine)).Until(machine.Deleted()).First("", func(node *corev1.Node) bool {
@@ -125,22 +102,15 @@ func (p *patchedFault) cured(machine history.Machine) history.Moment {
 	})
 }
 
-func (p *patchedFault) cureRebooted(ctx context.Context) error {
-	return p.undo(ctx, func(machine history.Machine) bool { return p.cured(machine).Happened() })
-}
-
 func (p *patchedFault) lift(ctx context.Context) history.Moment {
-	ginkgo.GinkgoHelper()
-	return act("the spec lifted "+p.fault.Name, func() {
-		ginkgo.GinkgoHelper()
-		gomega.Expect(p.undo(ctx, func(history.Machine) bool { return true })).To(gomega.Succeed())
-		gomega.Expect(p.sandbox.History.Add(time.Now(), p.fault.DeepCopy(), true)).To(gomega.Succeed())
-	})
+	p.sandbox.patching.Lock()
+	defer p.sandbox.patching.Unlock()
+	lifted := p.sandbox.act("the spec lifted "+p.fault.Name, func() error { return p.undo(ctx, func(history.Machine) bool { return true }) })
+	p.sandbox.Expect(p.sandbox.History.Add(time.Now(), p.fault.DeepCopy(), true)).To(gomega.Succeed())
+	return lifted
 }
 
 func (p *patchedFault) undo(ctx context.Context, on func(history.Machine) bool) error {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
 	for machine, before := range p.before {
 		if !on(machine) {
 			continue

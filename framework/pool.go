@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/gomega"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -33,7 +32,6 @@ type Pool struct {
 
 // NodeClass returns the NodeClass that the sandbox's pools use unless told otherwise.
 func (s *Sandbox) NodeClass(ctx context.Context) *unstructured.Unstructured {
-	ginkgo.GinkgoHelper()
 	if s.nodeClass == nil {
 		s.nodeClass = s.NewNodeClass(ctx)
 	}
@@ -42,9 +40,8 @@ func (s *Sandbox) NodeClass(ctx context.Context) *unstructured.Unstructured {
 
 // NewNodeClass makes another copy of the provider's NodeClass.
 func (s *Sandbox) NewNodeClass(ctx context.Context, edits ...func(*unstructured.Unstructured)) *unstructured.Unstructured {
-	ginkgo.GinkgoHelper()
 	original, err := s.Provider.NodeClass()
-	gomega.Expect(err).NotTo(gomega.HaveOccurred(), "reading the provider's NodeClass")
+	s.Expect(err).NotTo(gomega.HaveOccurred(), "reading the provider's NodeClass")
 	// The original may be a live object, whose identity, finalizers and status must stay behind.
 	class := &unstructured.Unstructured{Object: lo.OmitByKeys(original.DeepCopy().Object, []string{"metadata", "status"})}
 	class.SetName(s.NewName("class"))
@@ -59,15 +56,13 @@ func (s *Sandbox) NewNodeClass(ctx context.Context, edits ...func(*unstructured.
 
 // NodePool makes a NodePool and waits until it is Ready.
 func (s *Sandbox) NodePool(ctx context.Context, options ...nodepool.Option) *Pool {
-	ginkgo.GinkgoHelper()
 	pool := s.UnreadyNodePool(ctx, options...)
-	gomega.Eventually(ctx, pool.Get).Within(s.Timeouts.Provision).Should(match.HaveCondition("Ready", metav1.ConditionTrue))
+	s.Eventually(ctx, pool.Get).Within(s.Timeouts.Provision).Should(match.HaveCondition("Ready", metav1.ConditionTrue))
 	return pool
 }
 
 // UnreadyNodePool makes a NodePool and does not wait for it to be Ready, as it may never be.
 func (s *Sandbox) UnreadyNodePool(ctx context.Context, options ...nodepool.Option) *Pool {
-	ginkgo.GinkgoHelper()
 	draft := s.DraftNodePool(ctx, options...)
 	s.Create(ctx, draft)
 	return &Pool{Name: draft.Name, sandbox: s}
@@ -75,7 +70,6 @@ func (s *Sandbox) UnreadyNodePool(ctx context.Context, options ...nodepool.Optio
 
 // DraftNodePool returns the NodePool that NodePool would make.
 func (s *Sandbox) DraftNodePool(ctx context.Context, options ...nodepool.Option) *karpv1.NodePool {
-	ginkgo.GinkgoHelper()
 	pool := &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: s.NewName("pool")}}
 	capacityType := nodepool.CapacityTypes(karpv1.CapacityTypeOnDemand)
 	// Where the provider allows only spot, that will do for a spec that does not go by the prices of sizes.
@@ -94,7 +88,6 @@ func (s *Sandbox) DraftNodePool(ctx context.Context, options ...nodepool.Option)
 
 // shape applies the options, and then restores whatever the provider and the sandbox need in a template.
 func (s *Sandbox) shape(pool *karpv1.NodePool, options []nodepool.Option) {
-	ginkgo.GinkgoHelper()
 	for _, option := range options {
 		option(pool)
 	}
@@ -124,7 +117,6 @@ func including[T any](list []T, wanted ...T) []T {
 
 // NodeClaim makes a NodeClaim that belongs to no pool, and is otherwise like that of a default pool.
 func (s *Sandbox) NodeClaim(ctx context.Context, edits ...func(*karpv1.NodeClaim)) history.Machine {
-	ginkgo.GinkgoHelper()
 	claim := s.DraftNodePool(ctx).Spec.Template.ToNodeClaim()
 	claim.Name = s.NewName("claim")
 	for _, edit := range edits {
@@ -141,14 +133,12 @@ func (p *Pool) Get() *karpv1.NodePool { return p.sandbox.History.NodePools().Nam
 
 // Edit applies options to the NodePool.
 func (p *Pool) Edit(ctx context.Context, options ...nodepool.Option) history.Moment {
-	ginkgo.GinkgoHelper()
 	return Edit(ctx, p.sandbox, &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: p.Name}},
 		func(pool *karpv1.NodePool) { p.sandbox.shape(pool, options) })
 }
 
 // Drift changes the template in a way that matters to nothing but drift.
 func (p *Pool) Drift(ctx context.Context) history.Moment {
-	ginkgo.GinkgoHelper()
 	return p.Edit(ctx, nodepool.Annotation("sawhorse.test/revision", p.sandbox.numbered("revision")))
 }
 
@@ -169,8 +159,7 @@ func (p *Pool) EverLaunched() []history.Machine {
 
 // Nth waits until the pool has made that many NodeClaims in all, and returns the last of them. The first is 1.
 func (p *Pool) Nth(ctx context.Context, n int, within time.Duration) history.Machine {
-	ginkgo.GinkgoHelper()
 	count := func() int { return len(p.EverLaunched()) }
-	gomega.Eventually(ctx, count).Within(within).Should(gomega.BeNumerically(">=", n), "NodeClaims made by %s", p.Name)
+	p.sandbox.Eventually(ctx, count).Within(within).Should(gomega.BeNumerically(">=", n), "NodeClaims made by %s", p.Name)
 	return p.EverLaunched()[n-1]
 }

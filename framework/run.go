@@ -11,6 +11,7 @@ import (
 	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/ginkgo/v2/types"
 	"github.com/onsi/gomega"
+	"github.com/onsi/gomega/format"
 	"k8s.io/client-go/rest"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
@@ -25,6 +26,8 @@ type Environment struct {
 	Provider provider.Provider
 	// Settings are what the controller is running with.
 	Settings provider.Settings
+	// Karpenter is the controller's release. One that cannot be read, such as a checkout's, counts as the newest.
+	Karpenter string
 	// FollowLog is called as a spec begins, and returns what the controller logs from then on, across restarts.
 	// It is read to its current end after the spec. Without it, Karpenter's panics are not judged.
 	FollowLog func(context.Context) (io.ReadCloser, error)
@@ -44,26 +47,41 @@ type Environment struct {
 	Abort context.Context
 }
 
-// It adds the spec to Ginkgo's tree.
-func (s Spec) It(env Environment) {
-	ginkgo.It(s.Key()+" "+s.Name, ginkgo.Label(s.AllLabels()...), func(ctx ginkgo.SpecContext) { s.Run(ctx, env) })
+// Run is the body of the spec's It. While it runs, Gomega's global functions have the sandbox's defaults.
+func (s Spec) Run(ctx ginkgo.SpecContext, env Environment) {
+	ctx, sim := s.Open(ctx, env)
+	theirs := gomega.Default
+	gomega.Default = sim.newGomega(ginkgo.Fail)
+	ginkgo.DeferCleanup(func() { gomega.Default = theirs })
+	ginkgo.DeferCleanup(format.UnregisterCustomFormatter, format.RegisterCustomFormatter(briefly))
+	s.Body(ctx, sim)
 }
 
-// Run is the body of the spec's It, for a caller that learns the environment only once Ginkgo is running.
-func (s Spec) Run(ctx ginkgo.SpecContext, env Environment) {
+// Open opens the spec's sandbox for the rest of the caller's It, which takes the place of Body. The returned context
+// also ends as soon as going on is pointless or unsafe.
+func (s Spec) Open(ctx ginkgo.SpecContext, env Environment) (ginkgo.SpecContext, *Sandbox) {
 	sim := newSandbox(s, env)
 	if lacking := sim.Provider.Lacks(s.Needs...); len(lacking) > 0 {
-		ginkgo.Skip(fmt.Sprintf("the provider %s lacks %v", env.Provider.Name, lacking))
+		sim.skip(fmt.Sprintf("the provider %s lacks %v", env.Provider.Name, lacking))
 	}
 	// These run in reverse order, each whatever became of the others.
 	ginkgo.DeferCleanup(sim.conclude)
 	ginkgo.DeferCleanup(sim.judge)
-	ginkgo.DeferCleanup(sim.close)
+	// Without a timeout of its own, clean-up would have only Ginkgo's grace period after an interruption.
+	ginkgo.DeferCleanup(sim.close, ginkgo.NodeTimeout(2*sim.Timeouts.CleanUp+time.Minute))
+	ginkgo.DeferCleanup(sim.checkDeclarations)
 
 	sim.open(ctx)
-	sim.runBody(ctx)
-	gomega.Expect(sim.bug.made).To(gomega.Equal(s.KnownBug != nil), "a spec with a KnownBug must call ExpectFixed")
-	gomega.Expect(sim.History.NodeClaims().Most(history.Staying)).To(gomega.BeNumerically("<=", s.MaxNodes),
+	return sim.supervised(ctx), sim
+}
+
+// checkDeclarations holds a spec that ran through to what it says of itself. Nothing is promised after a race.
+func (s *Sandbox) checkDeclarations() {
+	if ginkgo.CurrentSpecReport().State != types.SpecStatePassed || s.result.NotProved {
+		return
+	}
+	s.Expect(s.bug.made).To(gomega.Equal(s.spec.KnownBug != nil), "a spec with a KnownBug must call ExpectFixed")
+	s.Expect(s.History.NodeClaims().Most(history.Staying)).To(gomega.BeNumerically("<=", s.spec.MaxNodes),
 		"more NodeClaims existed at once than the spec's MaxNodes")
 }
 
@@ -98,12 +116,6 @@ func (s *Sandbox) conclude() {
 	}
 	if outcome.Failed() {
 		s.History.AddMark(history.Mark{At: outcome.Failure.TimelineLocation.Time, Kind: history.Failure, Text: outcome.Failure.Message})
-	}
-	if bug := s.spec.KnownBug; bug != nil && s.bug.made {
-		s.result.BugReport, s.result.SeemsFixed = bug.Report, s.bug.failure == ""
-		if s.bug.failure != "" {
-			s.endAsKnownBug(*bug, s.bug.failure)
-		}
 	}
 	ginkgo.AddReportEntry(artifacts.ResultFile, s.result, ginkgo.ReportEntryVisibilityNever)
 

@@ -52,14 +52,6 @@ type Spec struct {
 	Body func(ctx ginkgo.SpecContext, sim *Sandbox)
 }
 
-// KnownBug is a bug in Karpenter that a spec shows.
-type KnownBug struct {
-	// Report is the address of its report, if there is one.
-	Report string
-	// Cause names the place in Karpenter's source.
-	Cause string
-}
-
 // Suite is the first part of the ID.
 func (s Spec) Suite() string {
 	suite, _, _ := strings.Cut(s.ID, "-")

@@ -7,19 +7,20 @@ import (
 	"time"
 
 	"github.com/onsi/ginkgo/v2"
+	"github.com/onsi/ginkgo/v2/types"
 	"github.com/onsi/gomega"
 	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
+	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 )
 
-// runBody runs the spec and, where the cloud is not ours, ends it as soon as going on is pointless or unsafe.
+// supervised returns the spec's context. Where the cloud is not ours, that ends as soon as going on is pointless or unsafe.
 // Ginkgo keeps the first verdict, so the failure of a body that was cut short does not count.
-func (s *Sandbox) runBody(ctx ginkgo.SpecContext) {
+func (s *Sandbox) supervised(ctx ginkgo.SpecContext) ginkgo.SpecContext {
 	if !s.env.Shared && s.env.Abort == nil && slices.Contains(s.Provider.Faults, fault.NodeCondition) {
-		s.spec.Body(ctx, s)
-		return
+		return ctx
 	}
 	running, cut := context.WithCancel(ctx)
 	done := make(chan struct{})
@@ -27,31 +28,37 @@ func (s *Sandbox) runBody(ctx ginkgo.SpecContext) {
 		defer close(done)
 		defer cut()
 		defer ginkgo.GinkgoRecover()
-		for ended := false; !ended; {
+		for {
 			select {
 			case <-running.Done():
-				ended = true
+				return
 			case <-time.After(pollEvery):
+				s.supervise(context.WithoutCancel(ctx)) // the end of the body must not fail a look that is under way
 			}
-			s.supervise(ctx)
 		}
 	}()
-	defer func() { cut(); <-done }()
-	s.spec.Body(cutShort{ctx, running}, s)
+	ginkgo.DeferCleanup(func(ctx context.Context) {
+		cut()
+		<-done
+		if ginkgo.CurrentSpecReport().State == types.SpecStatePassed {
+			s.supervise(ctx)
+		}
+	})
+	return cutShort{ctx, running}
 }
 
 func (s *Sandbox) supervise(ctx context.Context) {
-	if ctx.Err() != nil {
-		return
-	}
 	if s.env.Abort != nil && s.env.Abort.Err() != nil {
 		ginkgo.Fail(context.Cause(s.env.Abort).Error())
 	}
-	for _, patched := range s.patches.all() {
+	s.patching.Lock()
+	defer s.patching.Unlock()
+	for _, patched := range s.patched {
 		if reason := patched.overwritten(); reason != "" {
 			ginkgo.Skip(reason)
 		}
-		gomega.Expect(patched.cureRebooted(ctx)).To(gomega.Succeed())
+		rebooted := func(machine history.Machine) bool { return patched.cured(machine).Happened() }
+		gomega.Expect(patched.undo(ctx, rebooted)).To(gomega.Succeed())
 	}
 	s.skipIfNothingFits()
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/gomega"
 	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
@@ -31,14 +30,12 @@ type Workload struct {
 
 // Deploy makes a Deployment and does not wait. Its pods run only on that pool or, with nil, on any node of the sandbox.
 func (s *Sandbox) Deploy(ctx context.Context, pool *Pool, options ...workload.Option) *Workload {
-	ginkgo.GinkgoHelper()
 	t := s.PodTemplate("web", pool, options...)
 	return s.start(ctx, t, &appsv1.Deployment{Spec: appsv1.DeploymentSpec{Replicas: &t.Replicas, Selector: t.Selector(), Template: t.Pod}})
 }
 
 // StatefulSet is Deploy for pods that keep their names, and are replaced only once they are gone.
 func (s *Sandbox) StatefulSet(ctx context.Context, pool *Pool, options ...workload.Option) *Workload {
-	ginkgo.GinkgoHelper()
 	t := s.PodTemplate("db", pool, options...)
 	return s.start(ctx, t, &appsv1.StatefulSet{Spec: appsv1.StatefulSetSpec{
 		Replicas: &t.Replicas, Selector: t.Selector(), Template: t.Pod,
@@ -48,21 +45,18 @@ func (s *Sandbox) StatefulSet(ctx context.Context, pool *Pool, options ...worklo
 
 // DaemonSet is Deploy for a pod on each node.
 func (s *Sandbox) DaemonSet(ctx context.Context, pool *Pool, options ...workload.Option) *Workload {
-	ginkgo.GinkgoHelper()
 	t := s.PodTemplate("daemon", pool, options...)
 	return s.start(ctx, t, &appsv1.DaemonSet{Spec: appsv1.DaemonSetSpec{Selector: t.Selector(), Template: t.Pod}})
 }
 
 // Pod is Deploy for one pod that nothing replaces.
 func (s *Sandbox) Pod(ctx context.Context, pool *Pool, options ...workload.Option) *Workload {
-	ginkgo.GinkgoHelper()
 	t := s.PodTemplate("pod", pool, options...)
 	return s.start(ctx, t, &corev1.Pod{ObjectMeta: t.Pod.ObjectMeta, Spec: t.Pod.Spec})
 }
 
 // PodTemplate returns pods that are confined like those of Deploy, for other kinds of object. They are named after the role.
 func (s *Sandbox) PodTemplate(role string, pool *Pool, options ...workload.Option) workload.Template {
-	ginkgo.GinkgoHelper()
 	t := workload.New(s.numbered(role), options...)
 	s.skipUnlessAllowed(placements(t.Pod.Spec)...)
 	if s.Provider.WorkloadImage != "" {
@@ -79,7 +73,6 @@ func (s *Sandbox) PodTemplate(role string, pool *Pool, options ...workload.Optio
 }
 
 func (s *Sandbox) start(ctx context.Context, template workload.Template, object client.Object) *Workload {
-	ginkgo.GinkgoHelper()
 	object.SetName(template.Pod.Labels[workload.NameLabel])
 	s.Create(ctx, object)
 	return &Workload{Object: object, sandbox: s, template: template}
@@ -113,13 +106,12 @@ func (w *Workload) Machines() []history.Machine {
 // AwaitReady waits until all its replicas are Ready on initialized nodes, and returns those. For a DaemonSet,
 // give workload.Replicas the number of nodes.
 func (w *Workload) AwaitReady(ctx context.Context) []history.Machine {
-	ginkgo.GinkgoHelper()
-	gomega.Eventually(ctx, w.Pods).Within(w.sandbox.Timeouts.Provision).Should(match.HaveReady(int(w.template.Replicas)))
-	gomega.Eventually(ctx, w.hostsWithoutMachine).Within(w.sandbox.Timeouts.Provision).Should(gomega.BeEmpty(), "Nodes that their NodeClaims do not name")
+	w.sandbox.Eventually(ctx, w.Pods).Within(w.sandbox.Timeouts.Provision).Should(match.HaveReady(int(w.template.Replicas)))
+	w.sandbox.Eventually(ctx, w.hostsWithoutMachine).Within(w.sandbox.Timeouts.Provision).Should(gomega.BeEmpty(), "Nodes that their NodeClaims do not name")
 	machines := w.Machines()
 	for _, machine := range machines {
 		if machine.Gone().Happened() { // the pods of a Node that went undrained stay Ready until Kubernetes collects them
-			gomega.Eventually(ctx, w.Machines).Within(w.sandbox.Timeouts.Provision).ShouldNot(gomega.ContainElement(machine))
+			w.sandbox.Eventually(ctx, w.Machines).Within(w.sandbox.Timeouts.Provision).ShouldNot(gomega.ContainElement(machine))
 			return w.AwaitReady(ctx)
 		}
 		w.sandbox.Await(ctx, machine.Initialized, w.sandbox.Timeouts.Provision)
@@ -141,7 +133,6 @@ func (w *Workload) hostsWithoutMachine() []string {
 
 // Scale sets the replicas of a Deployment or StatefulSet, and does not wait.
 func (w *Workload) Scale(ctx context.Context, replicas int) history.Moment {
-	ginkgo.GinkgoHelper()
 	workload.Replicas(replicas)(&w.template)
 	return Edit(ctx, w.sandbox, w.Object, func(object client.Object) {
 		switch object := object.(type) {
@@ -150,14 +141,13 @@ func (w *Workload) Scale(ctx context.Context, replicas int) history.Moment {
 		case *appsv1.StatefulSet:
 			object.Spec.Replicas = &w.template.Replicas
 		default:
-			ginkgo.Fail(fmt.Sprintf("a %T has no replicas", object))
+			w.sandbox.fail(fmt.Sprintf("a %T has no replicas", object))
 		}
 	})
 }
 
 // Protect makes a PodDisruptionBudget that keeps that many of its pods available, and waits until it is in force.
 func (w *Workload) Protect(ctx context.Context, minAvailable int32) *policyv1.PodDisruptionBudget {
-	ginkgo.GinkgoHelper()
 	budget := &policyv1.PodDisruptionBudget{
 		ObjectMeta: metav1.ObjectMeta{Name: w.sandbox.numbered("pdb")},
 		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: w.Selector(), MinAvailable: new(intstr.FromInt32(minAvailable))},

@@ -5,18 +5,18 @@ package kwok
 
 import (
 	"context"
-	"fmt"
 	"os"
 
+	"github.com/awslabs/operatorpkg/object"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/client-go/rest"
 	kwokapis "sigs.k8s.io/karpenter/kwok/apis"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
+	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/calllog"
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/instance"
@@ -42,7 +42,7 @@ func Provider(opts Options) (provider.Provider, error) {
 	cloud := provider.Provider{
 		Name:      "kwok",
 		NodeClass: defaultNodeClass,
-		NodePool:  defaultNodePool(),
+		NodePool:  &karpv1.NodePool{},
 		Sizes:     provider.Sizes{Small: "c-2x-amd64-linux", Medium: "c-4x-amd64-linux", Large: "c-16x-amd64-linux"},
 		Zones:     zones,
 		Repairs:   RepairPolicies(opts.RealTime),
@@ -65,9 +65,10 @@ func Provider(opts Options) (provider.Provider, error) {
 		Faults:     lo.Map(fault.Types(), func(info fault.TypeInfo, _ int) fault.Type { return info.Type }),
 		Controller: opts.Controller,
 	}
+	nodepool.Allow(corev1.LabelOSStable, string(corev1.Linux))(cloud.NodePool)
 	var err error
 	if opts.Config != nil && opts.Config.Host != "" {
-		if cloud.Instances, err = newLedger(opts.Config); err != nil {
+		if cloud.Instances, err = newInstanceFinder(opts.Config); err != nil {
 			return provider.Provider{}, err
 		}
 	}
@@ -83,27 +84,9 @@ func Provider(opts Options) (provider.Provider, error) {
 	return cloud, nil
 }
 
-func defaultNodePool() *karpv1.NodePool {
-	pool := &karpv1.NodePool{}
-	pool.Spec.Template.Spec.Requirements = []karpv1.NodeSelectorRequirementWithMinValues{
-		{Key: corev1.LabelOSStable, Operator: corev1.NodeSelectorOpIn, Values: []string{string(corev1.Linux)}},
-	}
-	return pool
-}
-
 // CRDs returns the definitions of KWOKNodeClass, Instance and Fault. The fake cloud needs Karpenter's own as well.
 func CRDs() ([]*apiextensionsv1.CustomResourceDefinition, error) {
 	faults, err := fault.CRD()
-	if err != nil {
-		return nil, err
-	}
-	crds := []*apiextensionsv1.CustomResourceDefinition{faults}
-	for _, manifest := range [][]byte{kwokapis.KWOKNodeClassCRD, instance.CRD} {
-		crd := &apiextensionsv1.CustomResourceDefinition{}
-		if err := yaml.UnmarshalStrict(manifest, crd); err != nil {
-			return nil, fmt.Errorf("reading a CRD of the fake cloud: %w", err)
-		}
-		crds = append(crds, crd)
-	}
-	return crds, nil
+	decode := object.Unmarshal[apiextensionsv1.CustomResourceDefinition]
+	return []*apiextensionsv1.CustomResourceDefinition{faults, decode(kwokapis.KWOKNodeClassCRD), decode(instance.CRD)}, err
 }

@@ -21,7 +21,10 @@ import (
 // RepairPolicies returns the fake cloud's repair policies, which are valid in both of Karpenter's repair modes.
 // With realTime, the tolerations of 10 minutes are 90 seconds.
 func RepairPolicies(realTime bool) []provider.RepairPolicy {
-	long, short := lo.Ternary(realTime, 90*time.Second, 10*time.Minute), 30*time.Second
+	long, short := 10*time.Minute, 30*time.Second
+	if realTime {
+		long = 90 * time.Second
+	}
 	policy := func(condition corev1.NodeConditionType, status corev1.ConditionStatus, toleration, drain time.Duration) provider.RepairPolicy {
 		return provider.RepairPolicy{Condition: condition, Status: status, ReasonRegex: ".*", Toleration: toleration, DrainBound: &drain}
 	}

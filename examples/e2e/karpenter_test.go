@@ -1,4 +1,4 @@
-// Package e2e_test is a provider team's own module: it runs some of Sawhorse's specs, and one of its own.
+// Package e2e_test is a provider team's own module: it runs some of Sawhorse's specs, and some of its own.
 // "make example" runs it on the fake cloud. On a real one, the manifests and the context would differ.
 package e2e_test
 
@@ -27,11 +27,12 @@ func TestKarpenter(t *testing.T) {
 		NodePool:  pool,
 		Repairs: []provider.RepairPolicy{
 			{Condition: "KWOKUnhealthy", Status: corev1.ConditionTrue, Toleration: 30 * time.Second},
+			{Condition: corev1.NodeDiskPressure, Status: corev1.ConditionTrue, Toleration: 10 * time.Minute},
 		},
 	}
 	suites.Run(t, acme, suites.Options{
 		Context: *clusterContext,
-		Extra:   []framework.Spec{keepsNetworkLabel},
-		Focus:   "^(acme-01|drift-01/annotation|expiration-01|termination-01)$",
+		Extra:   []framework.Spec{keepsNetworkLabel, doNotRepairNode, keepsNodeLimit},
+		Focus:   "^(acme-0[123]|drift-01/annotation|expiration-01|termination-01)$",
 	})
 }

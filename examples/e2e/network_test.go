@@ -8,26 +8,22 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
-	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
-	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 var keepsNetworkLabel = framework.Spec{
 	ID:    "acme-01",
 	Name:  "replaces an unhealthy node with one that is on Acme's network too",
-	Needs: []provider.Capability{provider.RepairsOwnCondition, provider.Injects(fault.NodeCondition)},
+	Needs: steps.NeedsUnhealthy,
 	Since: "v1.15.0", MaxNodes: 2, Takes: 2 * time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		web := sim.Deploy(ctx, sim.NodePool(ctx))
 		sick := web.AwaitReady(ctx)[0]
 
-		By("making the node unhealthy")
-		policy, _ := sim.Provider.OwnRepair(false)
-		sim.Sicken(ctx, policy.Condition, policy.Status, sick)
-
-		const disruptionLoop = 10 * time.Second
-		sim.AwaitDue(ctx, sick.Touched, sick.Reported(policy.Condition, policy.Status), policy.Toleration, disruptionLoop)
+		problem := steps.MakeUnhealthy(ctx, sim, sick)
+		sim.AwaitDue(ctx, sick.Touched, problem.Reported, problem.Toleration, timing.DisruptionLoop)
 		sim.AwaitGone(ctx, sim.Timeouts.Provision+sim.Timeouts.Terminate, sick)
 		Expect(sim.History).To(HaveDisruptedOnly(karpv1.DisruptionReasonUnhealthy, sick))
 		Expect(web.AwaitReady(ctx)[0].Node().Labels).To(HaveKeyWithValue("acme.example/network", "mesh"))

@@ -1,28 +1,17 @@
 // Package match holds Gomega matchers for what specs see. Import it with a dot, as Gomega is.
 package match
 
-import (
-	"fmt"
+import "fmt"
 
-	"github.com/onsi/gomega/types"
-)
-
-// matcher judges a value of one type, and says in words what it expected and what it saw.
-type matcher[T any] struct {
-	// judge returns whether the value matches, and a description of the value.
-	judge func(T) (matches bool, seen string)
-	// expected completes "Expected" and "Did not expect".
-	expected func(T) string
-}
-
-var _ types.GomegaMatcher = matcher[int]{}
+// matcher judges a value of one type. Expected completes "Expected" and "Did not expect", and seen describes the value.
+type matcher[T any] func(T) (matches bool, expected, seen string)
 
 func (m matcher[T]) Match(actual any) (bool, error) {
 	value, ok := actual.(T)
 	if !ok {
 		return false, fmt.Errorf("this matcher takes a %T, not a %T", value, actual)
 	}
-	matches, _ := m.judge(value)
+	matches, _, _ := m(value)
 	return matches, nil
 }
 
@@ -34,6 +23,6 @@ func (m matcher[T]) NegatedFailureMessage(actual any) string {
 
 func (m matcher[T]) message(verb string, actual any) string {
 	value, _ := actual.(T)
-	_, seen := m.judge(value)
-	return fmt.Sprintf("%s %s, but %s", verb, m.expected(value), seen)
+	_, expected, seen := m(value)
+	return fmt.Sprintf("%s %s, but %s", verb, expected, seen)
 }

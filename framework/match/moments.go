@@ -11,37 +11,29 @@ import (
 
 // Happen matches a history.Moment that has happened.
 func Happen() types.GomegaMatcher {
-	return matcher[history.Moment]{
-		expected: func(m history.Moment) string { return "that " + m.What },
-		judge: func(m history.Moment) (bool, string) {
-			if !m.Happened() {
-				return false, "that has not happened"
-			}
-			return true, "that happened at " + m.At.UTC().Format(time.TimeOnly)
-		},
-	}
+	return matcher[history.Moment](func(m history.Moment) (bool, string, string) {
+		if !m.Happened() {
+			return false, "that " + m.What, "that has not happened"
+		}
+		return true, "that " + m.What, "that happened at " + m.At.UTC().Format(time.TimeOnly)
+	})
 }
 
 // ComeAfter matches a history.Moment that did not come before another. Both must have happened.
 // It is exact for changes of one kind of object; between kinds it cannot tell apart moments within history.Skew.
 func ComeAfter(earlier history.Moment) types.GomegaMatcher {
-	return matcher[history.Moment]{
-		expected: func(m history.Moment) string { return fmt.Sprintf("%s after %s", m, earlier) },
-		judge:    func(m history.Moment) (bool, string) { return m.Follows(earlier), gap(earlier, m) },
-	}
+	return matcher[history.Moment](func(m history.Moment) (bool, string, string) {
+		return m.Follows(earlier), fmt.Sprintf("%s after %s", m, earlier), gap(earlier, m)
+	})
 }
 
 // BeDue matches a history.Moment that came a delay after a start: no sooner, and at most a margin later.
 func BeDue(start history.Moment, delay, margin time.Duration) types.GomegaMatcher {
-	return matcher[history.Moment]{
-		expected: func(m history.Moment) string {
-			return fmt.Sprintf("%s between %s and %s after %s", m, delay, delay+margin, start)
-		},
-		judge: func(m history.Moment) (bool, string) {
-			inTime := m.At.Sub(start.Earliest) >= delay && m.At.Sub(start.At) <= delay+margin
-			return m.Happened() && start.Happened() && inTime, gap(start, m)
-		},
-	}
+	return matcher[history.Moment](func(m history.Moment) (bool, string, string) {
+		expected := fmt.Sprintf("%s between %s and %s after %s", m, delay, delay+margin, start)
+		inTime := m.At.Sub(start.Earliest) >= delay && m.At.Sub(start.At) <= delay+margin
+		return m.Happened() && start.Happened() && inTime, expected, gap(start, m)
+	})
 }
 
 func gap(from, to history.Moment) string {

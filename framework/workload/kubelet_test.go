@@ -46,8 +46,12 @@ func TestRealKubelet(t *testing.T) {
 			b := bench{WithT: NewWithT(t), t: t, client: cluster}
 			b.SetDefaultEventuallyTimeout(2 * time.Minute)
 			b.SetDefaultEventuallyPollingInterval(250 * time.Millisecond)
+			standard := "restricted"
+			if name == "host port" {
+				standard = "privileged"
+			}
 			namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "sawhorse-kubelet-", Labels: map[string]string{
-				"pod-security.kubernetes.io/enforce": lo.Ternary(name == "host port", "privileged", "restricted"),
+				"pod-security.kubernetes.io/enforce": standard,
 			}}}
 			b.create(namespace)
 			b.namespace = namespace.Name

@@ -81,8 +81,12 @@ func Image(name string) Option {
 			for i := range containers {
 				if c := &containers[i]; c.Image == image {
 					c.Image = name
-					if !strings.Contains(name, "pause") { // of which the only other use is to end at once
-						c.Command = []string{"sh", "-c", lo.Ternary(c.Command == nil, idle, "true")}
+					switch {
+					case strings.Contains(name, "pause"):
+					case c.Command == nil:
+						c.Command = []string{"sh", "-c", idle}
+					default: // the only other use of pause is to end at once
+						c.Command = []string{"sh", "-c", "true"}
 					}
 				}
 			}

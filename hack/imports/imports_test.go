@@ -31,6 +31,7 @@ var rules = []struct {
 }{
 	{"specs know no provider and no kind of cluster", "~framework|~suites", reachable, "~kwok|sigs.k8s.io/(kwok|kind|karpenter/kwok)", ""},
 	{"a bug in Karpenter cannot move an expectation", "~framework|~suites", direct, "sigs.k8s.io/karpenter", "sigs.k8s.io/karpenter/pkg/apis"},
+	{"our specs use only what anybody's can", "~suites/[^/]+", direct, "~(.*/)?internal", "~internal/rules/requirement"},
 	{"the framework knows no spec", "~framework|~kwok", reachable, "~suites", ""},
 	{"Karpenter's test code is not ours", "~.*", withTests, "sigs.k8s.io/karpenter/(pkg/)?test", ""},
 	{"the cloud shares the Fault type and nothing with it", "~framework/fault", reachable, "~.*", ""},

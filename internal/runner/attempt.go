@@ -48,7 +48,7 @@ func (l *loop) attempt(ctx context.Context, t task) (result report.Spec, err err
 func (l *loop) inProcess(ctx context.Context, t task, dir string) report.Spec {
 	env := l.InProcess()
 	env.Settings, env.Provider.Controller = selection.InEffect(t.settings, l.Karpenter), l.controller
-	env.Run, env.Seed, env.Dir, env.Abort = l.id, t.workerSeed(), dir, ctx
+	env.Karpenter, env.Run, env.Seed, env.Dir, env.Abort = l.Karpenter, l.id, t.workerSeed(), dir, ctx
 	result := l.suite.Next(env)
 	if ctx.Err() != nil && result.State == report.Failed {
 		result.State, result.Reason = l.cutShort(ctx)

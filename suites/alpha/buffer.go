@@ -19,7 +19,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
 )
 
 const (
@@ -118,7 +118,7 @@ func (b buffer) edit(ctx context.Context, option bufferOption) history.Moment {
 func (b buffer) awaitFit(ctx context.Context, pods int32, pool *framework.Pool, nodes int) []history.Machine {
 	GinkgoHelper()
 	Eventually(ctx, b.get).Should(HaveField("Status.Replicas", HaveValue(Equal(pods))))
-	step.AwaitNodes(ctx, b.sim, pool, nodes)
+	steps.AwaitNodes(ctx, b.sim, pool, nodes)
 	Eventually(ctx, b.get).Within(bufferRecheck + b.sim.Timeouts.React).Should(And(
 		HaveCondition(resolved, metav1.ConditionTrue),
 		HaveCondition(provisioned, metav1.ConditionTrue, "FitsExistingCapacity"),

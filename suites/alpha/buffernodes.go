@@ -10,9 +10,9 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // bufferNodeSpecs are about what becomes of a buffer's nodes.
@@ -32,12 +32,12 @@ var consumed = framework.Spec{
 		By("adding a pod that fits beside the buffer")
 		web := sim.Deploy(ctx, pool, half)
 		Expect(web.AwaitReady(ctx)).To(Equal(nodes))
-		sim.Never(ctx, bufferRecheck+sim.Timeouts.React, step.Created(pool, 2))
+		sim.Never(ctx, bufferRecheck+sim.Timeouts.React, steps.Created(pool, 2))
 
 		By("adding one that takes the buffer's room")
 		scaled := web.Scale(ctx, 2)
 		Expect(web.AwaitReady(ctx)).To(Equal(nodes))
-		sim.AwaitDue(ctx, step.Created(pool, 2), scaled, 0, bufferRecheck+karpenter.BatchIdle)
+		sim.AwaitDue(ctx, steps.Created(pool, 2), scaled, 0, bufferRecheck+timing.BatchIdle)
 		spare.awaitFit(ctx, 1, pool, 2)
 	},
 }
@@ -50,15 +50,15 @@ var notEmpty = framework.Spec{
 		pool := surplus.Pool(ctx, sim)
 		spare, nodes := spareNodes(ctx, sim, pool, 2)
 		pool.Edit(ctx, nodepool.Budget("100%"))
-		sim.Never(ctx, karpenter.SeveralLoops, step.Touched(nodes...))
+		sim.Never(ctx, timing.SeveralLoops, steps.Touched(nodes...))
 
 		By("shrinking the buffer")
-		sim.AwaitDue(ctx, step.Touched(nodes...), spare.edit(ctx, replicas(1)), karpenter.Validation, karpenter.BatchIdle+karpenter.DisruptionLoop)
+		sim.AwaitDue(ctx, steps.Touched(nodes...), spare.edit(ctx, replicas(1)), timing.Validation, timing.BatchIdle+timing.DisruptionLoop)
 		last := spare.awaitFit(ctx, 1, pool, 1)[0]
 		Expect(last.Events()).To(HaveEvent("Unconsolidatable", "has buffer pods"))
 
 		By("deleting it")
-		sim.AwaitDue(ctx, last.Touched, sim.Delete(ctx, spare.object), karpenter.Validation, karpenter.DisruptionLoop)
+		sim.AwaitDue(ctx, last.Touched, sim.Delete(ctx, spare.object), timing.Validation, timing.DisruptionLoop)
 		sim.AwaitGone(ctx, sim.Timeouts.Terminate, last)
 		Expect(sim.History).To(HaveDisruptedOnly(karpv1.DisruptionReasonEmpty, nodes...))
 		Expect(pool.EverLaunched()).To(ConsistOf(nodes))
@@ -73,7 +73,7 @@ var driftedSpare = framework.Spec{
 		pool := sim.NodePool(ctx)
 		spare, nodes := spareNodes(ctx, sim, pool, 1)
 
-		sim.AwaitDue(ctx, nodes[0].Touched, pool.Drift(ctx), 0, karpenter.DisruptionLoop)
+		sim.AwaitDue(ctx, nodes[0].Touched, pool.Drift(ctx), 0, timing.DisruptionLoop)
 		sim.AwaitGone(ctx, sim.Timeouts.Provision+sim.Timeouts.Terminate, nodes...)
 		spare.awaitFit(ctx, 1, pool, 1)
 		Expect(sim.History).To(HaveDisruptedOnly(karpv1.DisruptionReasonDrifted, nodes...))
@@ -91,7 +91,7 @@ var expiredSpare = framework.Spec{
 		spare, nodes := spareNodes(ctx, sim, pool, 1)
 
 		expired := sim.AwaitDue(ctx, nodes[0].Deleted, nodes[0].Created(), lifetime, 0)
-		sim.AwaitDue(ctx, step.Created(pool, 2), expired, 0, bufferRecheck+karpenter.BatchIdle)
+		sim.AwaitDue(ctx, steps.Created(pool, 2), expired, 0, bufferRecheck+timing.BatchIdle)
 		spare.awaitFit(ctx, 1, pool, 1)
 		Expect(sim.History).To(HaveDeletedOnly(nodes...))
 	},
@@ -112,7 +112,7 @@ var severalBuffers = framework.Spec{
 		sim.Delete(ctx, two.object)
 		pool.Edit(ctx, nodepool.Budget("100%"))
 		kept := one.awaitFit(ctx, 1, pool, 1)[0]
-		sim.Never(ctx, karpenter.DisruptionLoop+karpenter.Validation, kept.Touched, step.Created(pool, 4))
+		sim.Never(ctx, timing.DisruptionLoop+timing.Validation, kept.Touched, steps.Created(pool, 4))
 	},
 }
 
@@ -127,7 +127,7 @@ var shortLived = framework.Spec{
 		sim.Delete(ctx, spare.object)
 
 		sim.AwaitGone(ctx, sim.Timeouts.Provision+sim.Timeouts.Terminate, node)
-		sim.Never(ctx, bufferRecheck+sim.Timeouts.React, step.Created(pool, 2))
+		sim.Never(ctx, bufferRecheck+sim.Timeouts.React, steps.Created(pool, 2))
 		Expect(sim.History).To(HaveDisruptedOnly(karpv1.DisruptionReasonEmpty, node))
 	},
 }

@@ -13,8 +13,8 @@ import (
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // bufferSizeSpecs are about how much room a buffer asks for, and of what kind.
@@ -53,7 +53,7 @@ var editedTemplate = framework.Spec{
 			func(template *corev1.PodTemplate) {
 				template.Template.Spec.Containers = workload.New("", whole).Pod.Spec.Containers
 			})
-		sim.AwaitDue(ctx, step.Created(pool, 2), edited, 0, karpenter.BatchIdle)
+		sim.AwaitDue(ctx, steps.Created(pool, 2), edited, 0, timing.BatchIdle)
 		spare.awaitFit(ctx, 2, pool, 2)
 		Expect(spare.get(ctx)).To(atGeneration(template.GetGeneration() + 1))
 		Expect(sim.History.Pods()).To(BeEmpty())
@@ -97,10 +97,10 @@ func lateReference(via reference) framework.Spec {
 				HaveCondition(resolved, metav1.ConditionFalse, via.missing),
 				HaveCondition(provisioned, metav1.ConditionFalse, "NotReadyForProvisioning"),
 			))
-			sim.Never(ctx, karpenter.BatchMax, step.Created(pool, 1))
+			sim.Never(ctx, timing.BatchMax, steps.Created(pool, 1))
 
 			By("creating the " + via.kind)
-			sim.AwaitDue(ctx, step.Created(pool, 1), sim.Create(ctx, shape), 0, karpenter.BatchIdle)
+			sim.AwaitDue(ctx, steps.Created(pool, 1), sim.Create(ctx, shape), 0, timing.BatchIdle)
 			spare.awaitFit(ctx, 1, pool, 1)
 		},
 	}
@@ -117,11 +117,11 @@ var poolLimit = framework.Spec{
 		By("asking for more than the limit allows")
 		checked := spare.edit(ctx, replicas(3))
 		Eventually(ctx, spare.get).Should(And(HaveCondition(provisioned, metav1.ConditionFalse, "RequiresNewCapacity"), saying("1 failed")))
-		sim.Never(ctx, karpenter.BatchMax, step.Created(pool, 3))
+		sim.Never(ctx, timing.BatchMax, steps.Created(pool, 3))
 
 		By("raising the limit, which prompts no check")
 		pool.Edit(ctx, nodepool.Limit(corev1.ResourceCPU, "6"))
-		sim.AwaitDue(ctx, step.Created(pool, 3), checked, bufferRecheck, 2*karpenter.BatchIdle)
+		sim.AwaitDue(ctx, steps.Created(pool, 3), checked, bufferRecheck, 2*timing.BatchIdle)
 		spare.awaitFit(ctx, 3, pool, 3)
 	},
 }
@@ -154,7 +154,7 @@ func selective(via reference) framework.Spec {
 			sizes := sim.Provider.Sizes
 			pool := sim.NodePool(ctx, nodepool.Sizes(sizes.Small, sizes.Medium))
 			spare := newBuffer(ctx, sim, via.create(ctx, sim, pool, workload.Select(corev1.LabelInstanceTypeStable, sizes.Medium)), replicas(2))
-			Expect(step.Size(spare.awaitFit(ctx, 2, pool, 1)[0])).To(Equal(sizes.Medium))
+			Expect(steps.Size(spare.awaitFit(ctx, 2, pool, 1)[0])).To(Equal(sizes.Medium))
 		},
 	}
 }

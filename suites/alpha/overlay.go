@@ -18,9 +18,9 @@ import (
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 const (
@@ -77,9 +77,9 @@ func provisionedByPrice(r repricing) framework.Spec {
 			overlay(ctx, sim, overlaid, sim.Provider.Sizes.Medium, r.spec)
 
 			node, control := sim.Deploy(ctx, overlaid).AwaitReady(ctx)[0], sim.Deploy(ctx, plain).AwaitReady(ctx)[0]
-			Expect(step.Size(node)).To(Equal(sim.Provider.Sizes.Medium))
+			Expect(steps.Size(node)).To(Equal(sim.Provider.Sizes.Medium))
 			Expect(node.Claim().Annotations).To(And(HaveKeyWithValue(priceApplied, "true"), Not(HaveKey(capacityApplied))))
-			Expect(step.Size(control)).To(Equal(sim.Provider.Sizes.Small))
+			Expect(steps.Size(control)).To(Equal(sim.Provider.Sizes.Small))
 			Expect(control.Claim().Annotations).NotTo(HaveKey(priceApplied))
 		},
 	}
@@ -106,7 +106,7 @@ func consolidatedByPrice(r repricing) framework.Spec {
 
 			By("adding the overlay")
 			replacement := surplus.ExpectReplaced(ctx, sim, overlay(ctx, sim, pool, sim.Provider.Sizes.Medium, r.spec), web, node)
-			Expect(step.Size(replacement)).To(Equal(sim.Provider.Sizes.Medium))
+			Expect(steps.Size(replacement)).To(Equal(sim.Provider.Sizes.Medium))
 			Expect(replacement.Claim().Annotations).To(HaveKeyWithValue(priceApplied, "true"))
 		},
 	}
@@ -124,13 +124,13 @@ var addedCapacity = framework.Spec{
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		pool := sim.NodePool(ctx, smallOrMedium(sim))
 		web := sim.Deploy(ctx, pool, usesHugePages)
-		Eventually(ctx, web.Events).Within(karpenter.BatchMax + sim.Timeouts.React).Should(HaveEvent("FailedScheduling", string(hugePages)))
+		Eventually(ctx, web.Events).Within(timing.BatchMax + sim.Timeouts.React).Should(HaveEvent("FailedScheduling", string(hugePages)))
 		Expect(pool.EverLaunched()).To(BeEmpty())
 
 		By("adding the overlay")
 		overlay(ctx, sim, pool, sim.Provider.Sizes.Medium, withHugePages)
 		node := web.AwaitReady(ctx)[0]
-		Expect(step.Size(node)).To(Equal(sim.Provider.Sizes.Medium))
+		Expect(steps.Size(node)).To(Equal(sim.Provider.Sizes.Medium))
 		Expect(node.Claim().Annotations).To(And(HaveKeyWithValue(capacityApplied, "true"), Not(HaveKey(priceApplied))))
 	},
 }
@@ -147,6 +147,6 @@ var consolidatedCapacity = framework.Spec{
 
 		By("adding them to the small size")
 		replacement := surplus.ExpectReplaced(ctx, sim, overlay(ctx, sim, pool, sim.Provider.Sizes.Small, withHugePages), web, node)
-		Expect(step.Size(replacement)).To(Equal(sim.Provider.Sizes.Small))
+		Expect(steps.Size(replacement)).To(Equal(sim.Provider.Sizes.Small))
 	},
 }

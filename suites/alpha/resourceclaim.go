@@ -12,8 +12,8 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 var resourceClaim = framework.Spec{
@@ -33,7 +33,7 @@ var resourceClaim = framework.Spec{
 		})
 		sim.Deploy(ctx, plain).AwaitReady(ctx)
 
-		sim.Never(ctx, karpenter.PodRecheck+karpenter.BatchMax, step.Created(claimed, 1))
+		sim.Never(ctx, timing.PodRecheck+timing.BatchMax, steps.Created(claimed, 1))
 		Expect(claimant.Events()).To(HaveEvent("FailedScheduling", "Dynamic Resource Allocation"))
 	},
 }

@@ -7,7 +7,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -19,8 +18,8 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // launchRetry is the longest pause between attempts to launch a NodeClaim.
@@ -69,24 +68,27 @@ func unlaunched(variant, phrase string, end func(context.Context, *framework.San
 			By("making a NodeClaim that cannot launch")
 			outage := sim.Inject(ctx, failing(fault.Create, fault.Target{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{doomed: "true"}}}))
 			claim := sim.NodeClaim(ctx, func(claim *karpv1.NodeClaim) { claim.Labels[doomed] = "true" })
-			Eventually(ctx, synced).Within(karpenter.DisruptionLoop + sim.Timeouts.React).Should(ConsistOf(0.0))
+			Eventually(ctx, synced).Within(timing.DisruptionLoop + sim.Timeouts.React).Should(ConsistOf(0.0))
 
 			By("giving Karpenter work in other pools")
 			drifting.Drift(ctx)
 			web := sim.Deploy(ctx, growing)
 			sim.Await(ctx, old.Drifted, sim.Timeouts.React)
-			sim.Never(ctx, karpenter.SeveralLoops, old.Touched, launchedBesides(growing), claim.Launched)
+			sim.Never(ctx, timing.SeveralLoops, old.Touched, launchedBesides(growing), claim.Launched)
 			Expect(synced()).To(ConsistOf(0.0))
 
 			By("ending the hold-up")
 			ended := end(ctx, sim, outage, claim)
 			settled := sim.AwaitDue(ctx, func() history.Moment {
-				return lo.Ternary(claim.Launched().Happened(), claim.Launched(), claim.Gone())
+				if launched := claim.Launched(); launched.Happened() {
+					return launched
+				}
+				return claim.Gone()
 			}, ended, 0, launchRetry)
-			sim.AwaitDue(ctx, launchedBesides(growing), settled, 0, karpenter.PodRecheck+karpenter.BatchIdle)
-			sim.AwaitDue(ctx, old.Disrupted, settled, 0, karpenter.DisruptionLoop)
+			sim.AwaitDue(ctx, launchedBesides(growing), settled, 0, timing.PodRecheck+timing.BatchIdle)
+			sim.AwaitDue(ctx, old.Disrupted, settled, 0, timing.DisruptionLoop)
 			web.AwaitReady(ctx)
-			Eventually(ctx, synced).Within(karpenter.DisruptionLoop + sim.Timeouts.React).Should(ConsistOf(1.0))
+			Eventually(ctx, synced).Within(timing.DisruptionLoop + sim.Timeouts.React).Should(ConsistOf(1.0))
 		},
 	}
 }
@@ -100,7 +102,7 @@ var listFails = framework.Spec{
 	Disruptive: true, MaxNodes: 3, Takes: 6 * time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		// Garbage collection spares a Ready node in any case, and the budget keeps repair away.
-		_, nodes := step.Fill(ctx, sim, sim.NodePool(ctx, nodepool.Budget("0")), 2, workload.StayOnUnreadyNodes())
+		_, nodes := steps.Fill(ctx, sim, sim.NodePool(ctx, nodepool.Budget("0")), 2, workload.StayOnUnreadyNodes())
 		lost, running := nodes[0], nodes[1]
 		outage := sim.Inject(ctx, failing(fault.List, fault.Target{}))
 		sim.Inject(ctx, fault.Spec{Type: fault.Vanishes}, lost)
@@ -108,7 +110,7 @@ var listFails = framework.Spec{
 		silent := sim.Await(ctx, func() history.Moment { return lost.Reported(corev1.NodeReady, corev1.ConditionUnknown) }, sim.Timeouts.Provision)
 
 		// Each pause between failed attempts is as long as all before it together.
-		const patience = 3 * karpenter.GarbageCollection
+		const timeout = 3 * timing.GarbageCollection
 		listed := func(result provider.Result) func() history.Moment {
 			return func() history.Moment {
 				for _, call := range sim.History.Calls(fault.List) {
@@ -119,12 +121,12 @@ var listFails = framework.Spec{
 				return history.Moment{What: "List answered " + string(result)}
 			}
 		}
-		sim.Await(ctx, listed(provider.Failed), patience)
+		sim.Await(ctx, listed(provider.Failed), timeout)
 		sim.Never(ctx, sim.Timeouts.React, lost.Touched, running.Touched)
 
 		By("ending the outage")
 		outage.Lift(ctx)
-		sim.AwaitDue(ctx, lost.Deleted, sim.Await(ctx, listed(provider.OK), patience), 0, 0)
+		sim.AwaitDue(ctx, lost.Deleted, sim.Await(ctx, listed(provider.OK), timeout), 0, 0)
 		sim.AwaitGone(ctx, sim.Timeouts.Terminate, lost)
 		Expect(sim.History).To(HaveDeletedOnly(lost))
 	},
@@ -140,7 +142,7 @@ var instanceTypesFail = framework.Spec{
 		blindWeb, soundWeb := sim.Deploy(ctx, blind, workload.OnePerNode()), sim.Deploy(ctx, sound, workload.OnePerNode())
 		kept, replaced := blindWeb.AwaitReady(ctx)[0], soundWeb.AwaitReady(ctx)[0]
 		outage := sim.Inject(ctx, failing(fault.GetInstanceTypes, fault.Target{NodePool: blind.Name}))
-		renewal := karpenter.SeveralLoops + sim.Timeouts.Provision + sim.Timeouts.Terminate
+		renewal := timing.SeveralLoops + sim.Timeouts.Provision + sim.Timeouts.Terminate
 
 		By("drifting and growing both pools")
 		blind.Drift(ctx)
@@ -150,10 +152,10 @@ var instanceTypesFail = framework.Spec{
 		sim.AwaitGone(ctx, renewal, replaced)
 		Expect(soundWeb.AwaitReady(ctx)).To(HaveLen(2))
 		Expect(kept.Drifted()).To(Happen())
-		sim.Never(ctx, 2*karpenter.DisruptionLoop, kept.Touched, launchedBesides(blind, kept))
+		sim.Never(ctx, 2*timing.DisruptionLoop, kept.Touched, launchedBesides(blind, kept))
 
 		By("ending the outage")
-		sim.AwaitDue(ctx, launchedBesides(blind, kept), outage.Lift(ctx), 0, karpenter.PodRecheck+karpenter.BatchIdle)
+		sim.AwaitDue(ctx, launchedBesides(blind, kept), outage.Lift(ctx), 0, timing.PodRecheck+timing.BatchIdle)
 		sim.AwaitGone(ctx, renewal, kept)
 		Expect(blindWeb.AwaitReady(ctx)).To(HaveLen(2))
 		Expect(sim.History).To(HaveDisruptedOnly(karpv1.DisruptionReasonDrifted, kept, replaced))

@@ -17,8 +17,8 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // restartSpecs kill the controller at the moments when it holds something only in memory.
@@ -31,21 +31,21 @@ var restartBeforeReplacement = framework.Spec{
 	Name:  "calls off a disruption that a restart interrupted, and decides on it afresh",
 	Needs: []provider.Capability{provider.Restarts}, Disruptive: true, MaxNodes: 2, Takes: 4 * time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
-		pool := sim.NodePool(ctx, nodepool.StartupTaint(step.Warming))
+		pool := sim.NodePool(ctx, nodepool.StartupTaint(steps.Warming))
 		web := sim.Deploy(ctx, pool)
 		old := pool.Nth(ctx, 1, sim.Timeouts.Provision)
-		step.Warm(ctx, sim, old)
+		steps.Warm(ctx, sim, old)
 		web.AwaitReady(ctx)
 
 		pool.Drift(ctx)
-		sim.Await(ctx, old.Disrupted, karpenter.SeveralLoops)
+		sim.Await(ctx, old.Disrupted, timing.SeveralLoops)
 		replacement := pool.Nth(ctx, 2, sim.Timeouts.React)
 		sim.Await(ctx, replacement.Registered, sim.Timeouts.Provision)
 
 		By("restarting the controller while it waits for the replacement")
 		sim.KillController(ctx)
 		Expect(old.Node()).To(HaveTaint(karpv1.DisruptedTaintKey))
-		sim.AwaitDue(ctx, old.Untainted, sim.StartController(ctx), 0, karpenter.DisruptionLoop)
+		sim.AwaitDue(ctx, old.Untainted, sim.StartController(ctx), 0, timing.DisruptionLoop)
 		Eventually(ctx, old.Claim).ShouldNot(Satisfy(history.Disrupting))
 
 		// The pod would now fit on the replacement, which Karpenter may not count on before it is initialized.
@@ -53,10 +53,10 @@ var restartBeforeReplacement = framework.Spec{
 			const what = "the node was chosen again"
 			return lo.NthOr(old.ClaimChanges().Onsets(what, history.Disrupting), 1, history.Moment{What: what})
 		}
-		sim.Never(ctx, karpenter.SeveralLoops, chosenAgain, old.Deleted)
+		sim.Never(ctx, timing.SeveralLoops, chosenAgain, old.Deleted)
 
 		By("letting the replacement initialize")
-		sim.AwaitDue(ctx, chosenAgain, step.Warm(ctx, sim, replacement), 0, karpenter.DisruptionLoop)
+		sim.AwaitDue(ctx, chosenAgain, steps.Warm(ctx, sim, replacement), 0, timing.DisruptionLoop)
 		sim.AwaitGone(ctx, sim.Timeouts.Terminate, old)
 		Expect(web.AwaitReady(ctx)).To(ConsistOf(replacement))
 		Expect(sim.History).To(HaveDisruptedOnly(karpv1.DisruptionReasonDrifted, old))
@@ -84,10 +84,10 @@ var restartDuringDrain = framework.Spec{
 
 		killDuringDrain(ctx, sim, node)
 		deadline := sim.Await(ctx, node.Deadline, sim.Timeouts.React)
-		sim.Never(ctx, downtime, step.PodDeleted(node))
+		sim.Never(ctx, downtime, steps.PodDeleted(node))
 		sim.StartController(ctx)
 
-		sim.AwaitDue(ctx, step.PodDeleted(node), node.Deleted(), nodeGrace-podGrace, karpenter.EvictionRetry)
+		sim.AwaitDue(ctx, steps.PodDeleted(node), node.Deleted(), nodeGrace-podGrace, timing.EvictionRetry)
 		sim.AwaitGone(ctx, podGrace+sim.Timeouts.Terminate, node)
 		Expect(node.Deadline()).To(Equal(deadline))
 		Expect(node.Untainted()).NotTo(Happen())
@@ -101,14 +101,14 @@ var restartDuringEviction = framework.Spec{
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		web := sim.Deploy(ctx, sim.NodePool(ctx))
 		node := web.AwaitReady(ctx)[0]
-		release := step.PDB.Block(ctx, sim, web)
+		release := steps.PDB.Block(ctx, sim, web)
 
 		killDuringDrain(ctx, sim, node)
 		sim.StartController(ctx)
-		sim.Never(ctx, 3*karpenter.EvictionRetry, step.PodDeleted(node), node.Untainted)
+		sim.Never(ctx, 3*timing.EvictionRetry, steps.PodDeleted(node), node.Untainted)
 
 		By("removing the PodDisruptionBudget")
-		sim.AwaitDue(ctx, step.PodDeleted(node), release(), 0, karpenter.EvictionRetry)
+		sim.AwaitDue(ctx, steps.PodDeleted(node), release(), 0, timing.EvictionRetry)
 		sim.AwaitGone(ctx, sim.Timeouts.Terminate, node)
 		Expect(node.Pods().Last()).To(Satisfy(history.Evicted))
 		Expect(web.AwaitReady(ctx)).NotTo(ContainElement(node))

@@ -16,15 +16,15 @@ import (
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 func budgetSpecs() []framework.Spec {
 	return slices.Concat(
 		[]framework.Spec{emptyInTurn("count", "2"), emptyInTurn("percentage", "30%"), deletedInTurn, replacedInTurn},
-		lo.Map(step.Freezes, frozen),
+		lo.Map(steps.Freezes, frozen),
 		lo.Map([]karpv1.DisruptionReason{drifted, empty, underutilized}, oneReasonBlocked),
 	)
 }
@@ -42,7 +42,7 @@ func emptyInTurn(variant, budget string) framework.Spec {
 			nodes := surplus.Empty(ctx, sim, pool, 4)
 			sim.DaemonSet(ctx, pool, workload.Replicas(4), workload.SlowToStop(slowDrain)).AwaitReady(ctx)
 
-			sim.AwaitDue(ctx, step.Touched(nodes...), surplus.Allow(ctx, sim, pool, budget), karpenter.Validation, karpenter.DisruptionLoop)
+			sim.AwaitDue(ctx, steps.Touched(nodes...), surplus.Allow(ctx, sim, pool, budget), timing.Validation, timing.DisruptionLoop)
 			sim.AwaitGone(ctx, 3*(decision+slowDrain)+sim.Timeouts.Terminate, nodes...)
 
 			Expect(pool.Claims().Most(history.Disrupting)).To(Equal(2), "nodes being removed at once")
@@ -80,15 +80,15 @@ var replacedInTurn = framework.Spec{
 
 		Expect(pool.Claims().Most(history.Disrupting)).To(Equal(2), "nodes being replaced at once")
 		Expect(sim.History).To(HaveDisruptedOnly(underutilized, nodes...))
-		Expect(web.AwaitReady(ctx)).To(HaveEach(WithTransform(step.Size, Not(Equal(sim.Provider.Sizes.Large)))))
+		Expect(web.AwaitReady(ctx)).To(HaveEach(WithTransform(steps.Size, Not(Equal(sim.Provider.Sizes.Large)))))
 		Expect(pool.EverLaunched()).To(HaveLen(6))
-		step.ExpectPunctual(karpenter.Validation, lo.Map(nodes, func(node history.Machine, _ int) time.Duration {
+		steps.ExpectPunctual(timing.Validation, lo.Map(nodes, func(node history.Machine, _ int) time.Duration {
 			return node.Tainted().At.Sub(node.Events().Saying("ConsolidationCandidate").First("it was a candidate").At)
 		}))
 	},
 }
 
-func frozen(freeze step.Freeze, _ int) framework.Spec {
+func frozen(freeze steps.Freeze, _ int) framework.Spec {
 	return framework.Spec{
 		ID: "consolidation-04", Variant: freeze.Variant,
 		Name:  "keeps underused nodes " + freeze.Phrase,
@@ -97,12 +97,12 @@ func frozen(freeze step.Freeze, _ int) framework.Spec {
 			pool := surplus.Pool(ctx, sim)
 			layout := surplus.Scatter(ctx, sim, pool, 2)
 
-			thaw := freeze.Begin(ctx, sim, pool, karpenter.SeveralLoops+sim.Timeouts.React)
-			sim.Never(ctx, karpenter.SeveralLoops, step.Touched(layout.Nodes...))
+			lift := freeze.Begin(ctx, sim, pool, timing.SeveralLoops+sim.Timeouts.React)
+			sim.Never(ctx, timing.SeveralLoops, steps.Touched(layout.Nodes...))
 			Expect(sim.History.Events().About(pool.Name)).To(HaveEvent("DisruptionBlocked", string(underutilized), "budget"))
 
 			By("letting the budget end")
-			sim.AwaitDue(ctx, step.Touched(layout.Nodes...), thaw(), karpenter.Validation, karpenter.DisruptionLoop)
+			sim.AwaitDue(ctx, steps.Touched(layout.Nodes...), lift(), timing.Validation, timing.DisruptionLoop)
 			awaitSurvivor(ctx, sim, pool, layout, 0)
 		},
 	}
@@ -120,7 +120,7 @@ func oneReasonBlocked(blocked karpv1.DisruptionReason, _ int) framework.Spec {
 			}
 			surplus.Empty(ctx, sim, pools[empty], 1)
 			surplus.Oversized(ctx, sim, pools[underutilized], 1)
-			step.Fill(ctx, sim, pools[drifted], 1)
+			steps.Fill(ctx, sim, pools[drifted], 1)
 			pools[drifted].Drift(ctx)
 
 			nodes := map[karpv1.DisruptionReason]history.Machine{}
@@ -129,7 +129,7 @@ func oneReasonBlocked(blocked karpv1.DisruptionReason, _ int) framework.Spec {
 				pool.Edit(ctx, nodepool.Budgets(karpv1.Budget{Nodes: "100%"}, karpv1.Budget{Nodes: "0", Reasons: []karpv1.DisruptionReason{blocked}}))
 			}
 			others := lo.Values(lo.OmitByKeys(nodes, []karpv1.DisruptionReason{blocked}))
-			sim.AwaitGone(ctx, karpenter.SeveralLoops+sim.Timeouts.Provision+sim.Timeouts.Terminate, others...)
+			sim.AwaitGone(ctx, timing.SeveralLoops+sim.Timeouts.Provision+sim.Timeouts.Terminate, others...)
 			sim.Never(ctx, decision+sim.Timeouts.React, nodes[blocked].Touched)
 			Expect(sim.History.Events().About(pools[blocked].Name)).To(HaveEvent("DisruptionBlocked", string(blocked), "budget"))
 

@@ -18,9 +18,9 @@ import (
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // spotChoice is how many cheaper instance types it takes to replace one spot node with another.
@@ -93,7 +93,7 @@ var spotEdge = framework.Spec{
 		surplus.ExpectKept(ctx, sim, node, "requires 15 cheaper", "got 14")
 
 		By("allowing the 15th")
-		sim.AwaitDue(ctx, node.Touched, step.Unblock(ctx, sim, pool, nodepool.Sizes(sizes...)), karpenter.Validation, karpenter.DisruptionLoop)
+		sim.AwaitDue(ctx, node.Touched, steps.Unblock(ctx, sim, pool, nodepool.Sizes(sizes...)), timing.Validation, timing.DisruptionLoop)
 		Expect(requested(pool.Nth(ctx, 2, sim.Timeouts.React), corev1.LabelInstanceTypeStable)).To(ConsistOf(cheapest))
 		Eventually(ctx, node.DisruptionReasons).Should(ConsistOf(underutilized))
 	},
@@ -103,7 +103,7 @@ var spotEdge = framework.Spec{
 func onDemandNode(ctx context.Context, sim *framework.Sandbox, alternative string) (*framework.Pool, *framework.Workload, history.Machine) {
 	GinkgoHelper()
 	pool := surplus.Pool(ctx, sim)
-	web, nodes := step.Fill(ctx, sim, pool, 1)
+	web, nodes := steps.Fill(ctx, sim, pool, 1)
 	pool.Edit(ctx, nodepool.CapacityTypes(karpv1.CapacityTypeOnDemand, alternative))
 	return pool, web, nodes[0]
 }
@@ -141,7 +141,7 @@ var toReservation = framework.Spec{
 
 		By("making a reservation, of which Karpenter is not told")
 		reserve(ctx, sim, sim.Provider.Sizes.Small)
-		sim.AwaitDue(ctx, node.Touched, lastChange, retry+karpenter.Validation, karpenter.DisruptionLoop)
+		sim.AwaitDue(ctx, node.Touched, lastChange, retry+timing.Validation, timing.DisruptionLoop)
 
 		retried := history.Exactly("the retry was due", lastChange.Earliest.Add(retry))
 		Expect(capacityType(surplus.ExpectReplaced(ctx, sim, retried, web, node))).To(Equal(karpv1.CapacityTypeReserved))
@@ -160,7 +160,7 @@ var toCheaperReservation = framework.Spec{
 
 		replacement := surplus.ExpectReplaced(ctx, sim, surplus.Allow(ctx, sim, pool, "100%"), web, nodes...)
 		Expect(capacityType(replacement)).To(Equal(karpv1.CapacityTypeReserved))
-		Expect(step.Size(replacement)).To(Equal(sim.Provider.Sizes.Small))
+		Expect(steps.Size(replacement)).To(Equal(sim.Provider.Sizes.Small))
 	},
 }
 
@@ -174,9 +174,9 @@ var spotUnavailable = framework.Spec{
 			Type: fault.InsufficientCapacity, Offerings: fault.Offerings{CapacityTypes: []string{karpv1.CapacityTypeSpot}},
 		})
 
-		sim.AwaitDue(ctx, node.Tainted, surplus.Allow(ctx, sim, pool, "100%"), karpenter.Validation, karpenter.DisruptionLoop)
+		sim.AwaitDue(ctx, node.Tainted, surplus.Allow(ctx, sim, pool, "100%"), timing.Validation, timing.DisruptionLoop)
 		refused := pool.Nth(ctx, 2, sim.Timeouts.React)
-		sim.AwaitDue(ctx, node.Untainted, sim.Await(ctx, refused.Gone, sim.Timeouts.Terminate), 0, karpenter.ReplacementPoll)
+		sim.AwaitDue(ctx, node.Untainted, sim.Await(ctx, refused.Gone, sim.Timeouts.Terminate), 0, timing.ReplacementPoll)
 		Eventually(ctx, refused.Events).Should(HaveEvent("InsufficientCapacityError"))
 
 		By("watching it try again")

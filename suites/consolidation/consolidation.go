@@ -16,8 +16,8 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // Specs returns the suite.
@@ -41,7 +41,7 @@ const (
 	// retry is how long Karpenter trusts its finding that an unchanged cluster has nothing to save.
 	retry = 5 * time.Minute
 	// decision is the longest that Karpenter takes to decide on a consolidation and validate it.
-	decision = karpenter.DisruptionLoop + karpenter.Validation
+	decision = timing.DisruptionLoop + timing.Validation
 )
 
 var (
@@ -53,7 +53,10 @@ var (
 // requested returns the values of a label among which Karpenter let the provider choose.
 func requested(machine history.Machine, key string) []string {
 	return lo.FlatMap(machine.Claim().Spec.Requirements, func(r karpv1.NodeSelectorRequirementWithMinValues, _ int) []string {
-		return lo.Ternary(r.Key == key && r.Operator == corev1.NodeSelectorOpIn, r.Values, nil)
+		if r.Key != key || r.Operator != corev1.NodeSelectorOpIn {
+			return nil
+		}
+		return r.Values
 	})
 }
 

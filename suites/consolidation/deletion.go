@@ -17,9 +17,9 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 func deletionSpecs() []framework.Spec {
@@ -52,7 +52,7 @@ func shrunk(capacityType string, needs []provider.Capability, labels ...string) 
 			surplus.ExpectRemoved(ctx, sim, surplus.Release(ctx, sim, pool), underutilized, removed...)
 			awaitSurvivor(ctx, sim, pool, layout, 0)
 			for _, node := range removed {
-				Expect(node.Touched()).To(BeDue(step.Touched(removed...)(), 0, sim.Timeouts.React))
+				Expect(node.Touched()).To(BeDue(steps.Touched(removed...)(), 0, sim.Timeouts.React))
 				Expect(node.Pods().Ever()).To(ContainElement(Satisfy(history.Evicted)))
 			}
 		},
@@ -71,7 +71,7 @@ var onlyWhenEmpty = framework.Spec{
 		surplus.ExpectKept(ctx, sim, layout.Nodes[0], "WhenEmpty")
 
 		By("changing the policy")
-		sim.AwaitDue(ctx, step.Touched(layout.Nodes...), step.Unblock(ctx, sim, pool, nodepool.Consolidate(0)), karpenter.Validation, karpenter.DisruptionLoop)
+		sim.AwaitDue(ctx, steps.Touched(layout.Nodes...), steps.Unblock(ctx, sim, pool, nodepool.Consolidate(0)), timing.Validation, timing.DisruptionLoop)
 		awaitSurvivor(ctx, sim, pool, layout, 0)
 	},
 }

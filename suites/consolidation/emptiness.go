@@ -13,9 +13,9 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 func emptinessSpecs() []framework.Spec {
@@ -54,12 +54,12 @@ var emptyFirst = framework.Spec{
 		leaver, vacant := launch(1)
 		big, large := launch(2, workload.CPU("8"))
 		launch(2)
-		step.Vacate(ctx, sim, leaver)
-		step.Vacate(ctx, sim, big)
+		steps.Vacate(ctx, sim, leaver)
+		steps.Vacate(ctx, sim, big)
 
-		sim.AwaitDue(ctx, vacant.Disrupted, surplus.Release(ctx, sim, pool), karpenter.Validation, karpenter.DisruptionLoop)
+		sim.AwaitDue(ctx, vacant.Disrupted, surplus.Release(ctx, sim, pool), timing.Validation, timing.DisruptionLoop)
 		// After an action the loop starts again at once, and drift is not validated.
-		Expect(sim.Await(ctx, stale.Disrupted, sim.Timeouts.React)).To(And(ComeAfter(vacant.Disrupted()), BeDue(vacant.Disrupted(), 0, karpenter.DisruptionLoop/2)))
+		Expect(sim.Await(ctx, stale.Disrupted, sim.Timeouts.React)).To(And(ComeAfter(vacant.Disrupted()), BeDue(vacant.Disrupted(), 0, timing.DisruptionLoop/2)))
 		Expect(sim.Await(ctx, large.Disrupted, sim.Timeouts.Provision+decision)).To(ComeAfter(stale.Disrupted()))
 		Expect(vacant.DisruptionReasons()).To(ConsistOf(empty))
 		Expect(stale.DisruptionReasons()).To(ConsistOf(drifted))
@@ -78,10 +78,10 @@ var oneRefilled = framework.Spec{
 		decided := surplus.AwaitDecision(ctx, sim, pool, empty)
 
 		By("putting a pod on one of them")
-		web := sim.Deploy(ctx, pool, step.On(nodes[1]))
+		web := sim.Deploy(ctx, pool, steps.On(nodes[1]))
 		surplus.ExpectRemoved(ctx, sim, allowed, empty, nodes[0], nodes[2])
 		for _, node := range []history.Machine{nodes[0], nodes[2]} {
-			Expect(node.Touched()).To(BeDue(decided, 0, karpenter.Validation+sim.Timeouts.React))
+			Expect(node.Touched()).To(BeDue(decided, 0, timing.Validation+sim.Timeouts.React))
 		}
 		Expect(web.AwaitReady(ctx)).To(ConsistOf(nodes[1]))
 	},
@@ -99,7 +99,7 @@ var roomTaken = framework.Spec{
 
 		By("filling both nodes")
 		layout.Filler.Scale(ctx, 2)
-		sim.Never(ctx, decision+sim.Timeouts.React, step.Touched(layout.Nodes...))
+		sim.Never(ctx, decision+sim.Timeouts.React, steps.Touched(layout.Nodes...))
 		Expect(sim.History.Events()).To(HaveEvent("ConsolidationRejected", "reason: scheduling"))
 
 		By("making room again")
@@ -132,21 +132,21 @@ var nominated = framework.Spec{
 	Name:     "spares an empty node for 20 seconds after it was picked for a pending pod",
 	MaxNodes: 1, Takes: 90 * time.Second,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
-		pool := sim.NodePool(ctx, nodepool.RemoveEmpty(0), nodepool.StartupTaint(step.Warming))
+		pool := sim.NodePool(ctx, nodepool.RemoveEmpty(0), nodepool.StartupTaint(steps.Warming))
 		first := sim.Deploy(ctx, pool)
 		node := pool.Nth(ctx, 1, sim.Timeouts.Provision)
 		sim.Await(ctx, node.Registered, sim.Timeouts.Provision)
-		step.Vacate(ctx, sim, first)
+		steps.Vacate(ctx, sim, first)
 
 		By("letting a pod wait for the node, and leave before that is initialized")
 		visitor := sim.Deploy(ctx, pool)
 		Eventually(ctx, visitor.Events).Should(HaveEvent("Nominated", node.Name))
 		came := visitor.Changes().First("the pod came", history.Exists)
-		left := step.Vacate(ctx, sim, visitor)
-		step.Warm(ctx, sim, node)
+		left := steps.Vacate(ctx, sim, visitor)
+		steps.Warm(ctx, sim, node)
 
 		stay := history.Moment{What: "the pod was pending", Earliest: came.At, At: left.At}
-		sim.AwaitDue(ctx, node.Touched, stay, karpenter.Nomination+karpenter.Validation, karpenter.DisruptionLoop)
+		sim.AwaitDue(ctx, node.Touched, stay, timing.Nomination+timing.Validation, timing.DisruptionLoop)
 		sim.AwaitGone(ctx, sim.Timeouts.Terminate, node)
 		Expect(sim.History).To(HaveDisruptedOnly(empty, node))
 	},

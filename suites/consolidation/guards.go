@@ -12,16 +12,16 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 func guardSpecs() []framework.Spec {
-	return []framework.Spec{guarded(step.DoNotDisruptPod), guarded(doNotDisruptNode), guarded(step.PDB), guardedDaemon}
+	return []framework.Spec{guarded(steps.DoNotDisruptPod), guarded(doNotDisruptNode), guarded(steps.PDB), guardedDaemon}
 }
 
-var doNotDisruptNode = step.Blocker{
+var doNotDisruptNode = steps.Blocker{
 	Variant: "do-not-disrupt-node", Phrase: "the annotation do-not-disrupt", Cause: `blocked through the "karpenter.sh/do-not-disrupt"`,
 	Block: func(ctx context.Context, sim *framework.Sandbox, web *framework.Workload) func() history.Moment {
 		GinkgoHelper()
@@ -40,11 +40,11 @@ func boundedPool(ctx context.Context, sim *framework.Sandbox) *framework.Pool {
 func expectBlocked(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, node history.Machine, cause string) {
 	GinkgoHelper()
 	pool.Edit(ctx, nodepool.Budget("100%"))
-	sim.Never(ctx, karpenter.SeveralLoops, node.Touched)
-	Eventually(ctx, node.Events).Within(karpenter.EventRepeat + sim.Timeouts.React).Should(HaveEvent("DisruptionBlocked", cause))
+	sim.Never(ctx, timing.SeveralLoops, node.Touched)
+	Eventually(ctx, node.Events).Within(timing.EventRepeat + sim.Timeouts.React).Should(HaveEvent("DisruptionBlocked", cause))
 }
 
-func guarded(blocker step.Blocker) framework.Spec {
+func guarded(blocker steps.Blocker) framework.Spec {
 	return framework.Spec{
 		ID: "consolidation-12", Variant: blocker.Variant,
 		Name:  "keeps an oversized node that has " + blocker.Phrase + ", even with a termination grace period, and says why",
@@ -70,8 +70,8 @@ var guardedDaemon = framework.Spec{
 		node := surplus.Empty(ctx, sim, pool, 1)[0]
 		daemon := sim.DaemonSet(ctx, pool)
 		daemon.AwaitReady(ctx)
-		release := step.DoNotDisruptPod.Block(ctx, sim, daemon)
-		expectBlocked(ctx, sim, pool, node, step.DoNotDisruptPod.Cause)
+		release := steps.DoNotDisruptPod.Block(ctx, sim, daemon)
+		expectBlocked(ctx, sim, pool, node, steps.DoNotDisruptPod.Cause)
 
 		By("removing the annotation")
 		surplus.ExpectRemoved(ctx, sim, release(), empty, node)

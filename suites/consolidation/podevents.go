@@ -16,8 +16,8 @@ import (
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/surplus"
 )
 
 const (
@@ -36,7 +36,7 @@ func podEventSpecs() []framework.Spec {
 			return sim.Delete(ctx, resident.Object)
 		}, workload.SlowToStop(30*time.Second)),
 		restartedBy("finished", "finishes", func(ctx context.Context, sim *framework.Sandbox, resident *framework.Workload) history.Moment {
-			return step.AwaitFinished(ctx, sim, resident, 2*quietPeriod)
+			return steps.AwaitFinished(ctx, sim, resident, 2*quietPeriod)
 		}, workload.FinishAfter(2*quietPeriod)),
 		daemonIgnored,
 		pacedUpdates,

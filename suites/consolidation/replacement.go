@@ -14,9 +14,9 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 func replacementSpecs() []framework.Spec {
@@ -34,10 +34,10 @@ var oversized = framework.Spec{
 	Since: "v1.9.0", Needs: needsSizes, MaxNodes: 2, Takes: 2*time.Minute + 30*time.Second,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		sizes := sim.Provider.Sizes
-		pool := surplus.Pool(ctx, sim, nodepool.Sizes(sizes.Large), nodepool.StartupTaint(step.Warming))
+		pool := surplus.Pool(ctx, sim, nodepool.Sizes(sizes.Large), nodepool.StartupTaint(steps.Warming))
 		web := sim.Deploy(ctx, pool)
 		old := pool.Nth(ctx, 1, sim.Timeouts.Provision)
-		step.Warm(ctx, sim, old)
+		steps.Warm(ctx, sim, old)
 		web.AwaitReady(ctx)
 
 		By("allowing smaller sizes")
@@ -45,8 +45,8 @@ var oversized = framework.Spec{
 		allowed := surplus.Allow(ctx, sim, pool, "100%")
 		decided := sim.AwaitDue(ctx, func() history.Moment {
 			return old.Events().Saying("ConsolidationCandidate", "replace").First("the node was a candidate")
-		}, allowed, 0, karpenter.DisruptionLoop)
-		sim.AwaitDue(ctx, old.Tainted, decided, karpenter.Validation, 0)
+		}, allowed, 0, timing.DisruptionLoop)
+		sim.AwaitDue(ctx, old.Tainted, decided, timing.Validation, 0)
 
 		By("keeping the replacement from initializing for a while")
 		replacement := pool.Nth(ctx, 2, sim.Timeouts.React)
@@ -55,7 +55,7 @@ var oversized = framework.Spec{
 		sim.Never(ctx, 30*time.Second, old.Deleted, old.Untainted)
 
 		By("letting it initialize")
-		sim.AwaitDue(ctx, old.Deleted, step.Warm(ctx, sim, replacement), 0, karpenter.ReplacementPoll)
+		sim.AwaitDue(ctx, old.Deleted, steps.Warm(ctx, sim, replacement), 0, timing.ReplacementPoll)
 		Expect(surplus.ExpectReplaced(ctx, sim, allowed, web, old)).To(Equal(replacement))
 	},
 }
@@ -75,7 +75,7 @@ var nothingCheaper = framework.Spec{
 		surplus.ExpectKept(ctx, sim, node, "cheaper node")
 
 		By("removing the big pod")
-		Expect(step.Size(surplus.ExpectReplaced(ctx, sim, big.Scale(ctx, 0), web, node))).To(Equal(sim.Provider.Sizes.Small))
+		Expect(steps.Size(surplus.ExpectReplaced(ctx, sim, big.Scale(ctx, 0), web, node))).To(Equal(sim.Provider.Sizes.Small))
 	},
 }
 
@@ -116,7 +116,7 @@ var balancedReplacement = framework.Spec{
 		Expect(node.Events()).To(HaveEvent("ConsolidationCandidate"))
 
 		By("adding pods to the other node")
-		Expect(step.Size(surplus.ExpectReplaced(ctx, sim, other.Scale(ctx, 5), web, node))).To(Equal(sizes.Small))
+		Expect(steps.Size(surplus.ExpectReplaced(ctx, sim, other.Scale(ctx, 5), web, node))).To(Equal(sizes.Small))
 		Expect(node.Events()).To(HaveEvent("ConsolidationApproved", "threshold 0.50"))
 	},
 }

@@ -16,21 +16,21 @@ import (
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 func blockerSpecs() []framework.Spec {
 	return []framework.Spec{
-		blocked(step.PDB), blocked(step.TwoPDBs), blocked(step.DoNotDisruptPod), blocked(picky), notBlocked, unreadyPod,
-		overruled(step.PDB), overruled(step.DoNotDisruptPod), pinnedNode,
+		blocked(steps.PDB), blocked(steps.TwoPDBs), blocked(steps.DoNotDisruptPod), blocked(picky), notBlocked, unreadyPod,
+		overruled(steps.PDB), overruled(steps.DoNotDisruptPod), pinnedNode,
 	}
 }
 
 const handMade = "sawhorse.test/hand-made"
 
 // picky adds a pod that needs a label which the pool does not give its nodes.
-var picky = step.Blocker{
+var picky = steps.Blocker{
 	Variant: "fits-nowhere", Phrase: "a pod that no other node could take", Cause: handMade,
 	Block: func(ctx context.Context, sim *framework.Sandbox, web *framework.Workload) func() history.Moment {
 		GinkgoHelper()
@@ -41,7 +41,7 @@ var picky = step.Blocker{
 	},
 }
 
-func blocked(blocker step.Blocker) framework.Spec {
+func blocked(blocker steps.Blocker) framework.Spec {
 	return framework.Spec{
 		ID: "drift-10", Variant: blocker.Variant,
 		Name:  "marks a node Drifted but keeps it while it has " + blocker.Phrase,
@@ -54,12 +54,12 @@ func blocked(blocker step.Blocker) framework.Spec {
 
 			By("drifting the pool")
 			expectDrift(ctx, sim, old, pool.Drift(ctx), "NodePoolDrifted")
-			sim.Never(ctx, karpenter.SeveralLoops, old.Touched)
+			sim.Never(ctx, timing.SeveralLoops, old.Touched)
 			Expect(pool.EverLaunched()).To(HaveLen(1))
-			step.AwaitBlocked(ctx, sim, old, blocker.Cause)
+			steps.AwaitBlocked(ctx, sim, old, blocker.Cause)
 
 			By("releasing the pod")
-			sim.AwaitDue(ctx, old.Touched, release(), 0, karpenter.DisruptionLoop)
+			sim.AwaitDue(ctx, old.Touched, release(), 0, timing.DisruptionLoop)
 			expectReplacement(ctx, sim, web, old)
 		},
 	}
@@ -75,7 +75,7 @@ var notBlocked = framework.Spec{
 		web := sim.Deploy(ctx, pool, workload.Annotation(karpv1.DoNotDisruptAnnotationKey, "false"))
 		old := web.AwaitReady(ctx)[0]
 		sim.Annotate(ctx, old.Node(), karpv1.DoNotDisruptAnnotationKey, "false")
-		step.AwaitFinished(ctx, sim, sim.Pod(ctx, pool, workload.DoNotDisrupt(), workload.FinishAfter(run)), run)
+		steps.AwaitFinished(ctx, sim, sim.Pod(ctx, pool, workload.DoNotDisrupt(), workload.FinishAfter(run)), run)
 
 		By("drifting the pool")
 		sim.AwaitDue(ctx, old.Touched, expectDrift(ctx, sim, old, pool.Drift(ctx), "NodePoolDrifted"), 0, chosenWithin)
@@ -99,19 +99,19 @@ var unreadyPod = framework.Spec{
 		Eventually(ctx, web.Pods).Within(sim.Timeouts.Provision).Should(ConsistOf(HaveField("Status.Phase", corev1.PodRunning)))
 		old, budget := web.Machines()[0], web.Protect(ctx, 1)
 		expectDrift(ctx, sim, old, pool.Drift(ctx), "NodePoolDrifted")
-		sim.Never(ctx, karpenter.SeveralLoops, old.Touched)
+		sim.Never(ctx, timing.SeveralLoops, old.Touched)
 
 		By("setting the PDB's unhealthyPodEvictionPolicy")
 		allowed := framework.Edit(ctx, sim, budget, func(budget *policyv1.PodDisruptionBudget) {
 			budget.Spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)
 		})
-		sim.AwaitDue(ctx, old.Touched, allowed, 0, karpenter.DisruptionLoop)
+		sim.AwaitDue(ctx, old.Touched, allowed, 0, timing.DisruptionLoop)
 		sim.AwaitGone(ctx, sim.Timeouts.Provision+sim.Timeouts.Terminate, old)
 		Expect(sim.History).To(HaveDisruptedOnly(karpv1.DisruptionReasonDrifted, old))
 	},
 }
 
-func overruled(blocker step.Blocker) framework.Spec {
+func overruled(blocker steps.Blocker) framework.Spec {
 	return framework.Spec{
 		ID: "drift-13", Variant: blocker.Variant,
 		Name:     "drifts a node that has a terminationGracePeriod, and forces out " + blocker.Phrase,
@@ -127,7 +127,7 @@ func overruled(blocker step.Blocker) framework.Spec {
 			drifted := expectDrift(ctx, sim, old, pool.Drift(ctx), "NodePoolDrifted")
 			sim.AwaitDue(ctx, old.Disrupted, drifted, 0, chosenWithin)
 			deleted := sim.Await(ctx, old.Deleted, sim.Timeouts.Provision)
-			sim.AwaitDue(ctx, step.PodDeleted(old), deleted, nodeGrace-podGrace, karpenter.EvictionRetry)
+			sim.AwaitDue(ctx, steps.PodDeleted(old), deleted, nodeGrace-podGrace, timing.EvictionRetry)
 			Expect(old.Pods().Last()).NotTo(Satisfy(history.Evicted))
 
 			sim.AwaitGone(ctx, sim.Timeouts.Terminate, old)
@@ -149,10 +149,10 @@ var pinnedNode = framework.Spec{
 
 		By("drifting the pool")
 		expectDrift(ctx, sim, old, pool.Drift(ctx), "NodePoolDrifted")
-		sim.Never(ctx, karpenter.SeveralLoops, old.Touched)
+		sim.Never(ctx, timing.SeveralLoops, old.Touched)
 
 		By("removing the annotation")
-		sim.AwaitDue(ctx, old.Touched, sim.Annotate(ctx, old.Node(), karpv1.DoNotDisruptAnnotationKey, ""), 0, karpenter.DisruptionLoop)
+		sim.AwaitDue(ctx, old.Touched, sim.Annotate(ctx, old.Node(), karpv1.DoNotDisruptAnnotationKey, ""), 0, timing.DisruptionLoop)
 		expectReplacement(ctx, sim, web, old)
 	},
 }

@@ -19,15 +19,15 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 func budgetSpecs() []framework.Spec {
 	return slices.Concat(
 		[]framework.Spec{emptyNodes, inOrder, podsFitElsewhere, eachNeedsReplacement},
-		lo.Map(step.Freezes, frozen),
+		lo.Map(steps.Freezes, frozen),
 		[]framework.Spec{budgetFilled("recovers", "recovers", false), budgetFilled("goes", "is deleted", true)},
 	)
 }
@@ -41,7 +41,7 @@ func driftAll(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool,
 	GinkgoHelper()
 	old := pool.Machines()
 	By("letting the nominations lapse, so that only the budget holds a node back")
-	Consistently(ctx, sim.History).Within(karpenter.Nomination).Should(HaveDisruptedNothing())
+	Consistently(ctx, sim.History).Within(timing.Nomination).Should(HaveDisruptedNothing())
 
 	By("drifting the pool")
 	pool.Drift(ctx)
@@ -57,8 +57,8 @@ var emptyNodes = framework.Spec{
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		pool := sim.NodePool(ctx, nodepool.Budget("50%"))
 		sim.DaemonSet(ctx, pool, slowToStop) // a node with only daemons is empty
-		web, _ := step.Fill(ctx, sim, pool, 3)
-		step.Vacate(ctx, sim, web)
+		web, _ := steps.Fill(ctx, sim, pool, 3)
+		steps.Vacate(ctx, sim, web)
 
 		driftAll(ctx, sim, pool, 2)
 		Expect(pool.EverLaunched()).To(HaveLen(3))
@@ -71,7 +71,7 @@ var inOrder = framework.Spec{
 	Since: "v1.7.0", MaxNodes: 4, Takes: 3 * time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		pool := sim.NodePool(ctx, nodepool.Budget("0"))
-		web, nodes := step.Fill(ctx, sim, pool, 3)
+		web, nodes := steps.Fill(ctx, sim, pool, 3)
 		web.Scale(ctx, 2)
 		Eventually(ctx, web.Pods).Within(sim.Timeouts.Terminate).Should(HaveLen(2))
 		full := web.Machines()
@@ -82,7 +82,7 @@ var inOrder = framework.Spec{
 			expectDrift(ctx, sim, node, sim.Annotate(ctx, node.Claim(), karpv1.NodePoolHashAnnotationKey, "1"), "NodePoolDrifted")
 			sim.Never(ctx, history.Skew, node.Touched)
 		}
-		turn := sim.AwaitDue(ctx, vacant.Disrupted, surplus.Allow(ctx, sim, pool, "1"), 0, karpenter.DisruptionLoop)
+		turn := sim.AwaitDue(ctx, vacant.Disrupted, surplus.Allow(ctx, sim, pool, "1"), 0, timing.DisruptionLoop)
 		for _, node := range []history.Machine{full[1], full[0]} {
 			chosen := sim.Await(ctx, node.Disrupted, sim.Timeouts.Provision+sim.Timeouts.Terminate)
 			Expect(chosen).To(ComeAfter(turn))
@@ -98,10 +98,10 @@ var podsFitElsewhere = framework.Spec{
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		pool := sim.NodePool(ctx, nodepool.Budget("50%"))
 		// Beside a spacer a small node has room for one of these pods, and without it for all three.
-		spacers, old := step.Fill(ctx, sim, pool, 3, workload.CPU("1100m"))
+		spacers, old := steps.Fill(ctx, sim, pool, 3, workload.CPU("1100m"))
 		web := sim.Deploy(ctx, pool, workload.Replicas(3), workload.CPU("450m"), slowToStop)
 		Expect(web.AwaitReady(ctx)).To(ConsistOf(old))
-		step.Vacate(ctx, sim, spacers)
+		steps.Vacate(ctx, sim, spacers)
 
 		driftAll(ctx, sim, pool, 2)
 		Expect(web.AwaitReady(ctx)).To(HaveLen(1))
@@ -115,7 +115,7 @@ var eachNeedsReplacement = framework.Spec{
 	MaxNodes: 8, Takes: 3 * time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		pool := sim.NodePool(ctx, nodepool.Budget("3"))
-		web, _ := step.Fill(ctx, sim, pool, 5, slowToStop)
+		web, _ := steps.Fill(ctx, sim, pool, 5, slowToStop)
 
 		driftAll(ctx, sim, pool, 3)
 		running := func(claim *karpv1.NodeClaim) bool {
@@ -126,7 +126,7 @@ var eachNeedsReplacement = framework.Spec{
 	},
 }
 
-func frozen(freeze step.Freeze, _ int) framework.Spec {
+func frozen(freeze steps.Freeze, _ int) framework.Spec {
 	return framework.Spec{
 		ID: "drift-06", Variant: freeze.Variant,
 		Name:     "marks a node Drifted but keeps it " + freeze.Phrase,
@@ -137,13 +137,13 @@ func frozen(freeze step.Freeze, _ int) framework.Spec {
 			old := web.AwaitReady(ctx)[0]
 
 			By("drifting the pool under a budget of 0")
-			thaw := freeze.Begin(ctx, sim, pool, karpenter.SeveralLoops+sim.Timeouts.React)
+			lift := freeze.Begin(ctx, sim, pool, timing.SeveralLoops+sim.Timeouts.React)
 			expectDrift(ctx, sim, old, pool.Drift(ctx), "NodePoolDrifted")
-			sim.Never(ctx, karpenter.SeveralLoops, old.Touched)
+			sim.Never(ctx, timing.SeveralLoops, old.Touched)
 			Expect(sim.History.Events().About(pool.Name)).To(HaveEvent("DisruptionBlocked", "Drifted", "budget"))
 
 			By("letting the budget end")
-			sim.AwaitDue(ctx, old.Touched, thaw(), 0, karpenter.DisruptionLoop)
+			sim.AwaitDue(ctx, old.Touched, lift(), 0, timing.DisruptionLoop)
 			expectReplacement(ctx, sim, web, old)
 		},
 	}
@@ -156,15 +156,15 @@ func budgetFilled(variant, phrase string, deleteIt bool) framework.Spec {
 		Needs: []provider.Capability{provider.Injects(fault.NotReady)}, Since: "v1.15.0", MaxNodes: 3, Takes: 3 * time.Minute,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			pool := sim.NodePool(ctx, nodepool.Budget("1"))
-			_, nodes := step.Fill(ctx, sim, pool, 2)
+			_, nodes := steps.Fill(ctx, sim, pool, 2)
 			unready, sound := nodes[0], nodes[1]
 			sim.Annotate(ctx, unready.Node(), karpv1.DoNotRepairAnnotationKey, "true")
 			sim.Annotate(ctx, unready.Node(), karpv1.DoNotDisruptAnnotationKey, "true")
-			illness := sim.Sicken(ctx, corev1.NodeReady, corev1.ConditionFalse, unready)
+			outage := sim.Sicken(ctx, corev1.NodeReady, corev1.ConditionFalse, unready)
 
 			By("drifting the pool")
 			expectDrift(ctx, sim, sound, pool.Drift(ctx), "NodePoolDrifted")
-			sim.Never(ctx, karpenter.SeveralLoops, sound.Touched)
+			sim.Never(ctx, timing.SeveralLoops, sound.Touched)
 
 			By("freeing the budget")
 			var freed history.Moment
@@ -174,9 +174,9 @@ func budgetFilled(variant, phrase string, deleteIt bool) framework.Spec {
 					return unready.Became(karpv1.ConditionTypeInstanceTerminating, metav1.ConditionTrue)
 				}, sim.Timeouts.Terminate)
 			} else {
-				freed = illness.Lift(ctx)
+				freed = outage.Lift(ctx)
 			}
-			sim.AwaitDue(ctx, sound.Disrupted, freed, 0, karpenter.DisruptionLoop)
+			sim.AwaitDue(ctx, sound.Disrupted, freed, 0, timing.DisruptionLoop)
 			Expect(sound.DisruptionReasons()).To(ConsistOf(karpv1.DisruptionReasonDrifted))
 		},
 	}

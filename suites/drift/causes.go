@@ -16,8 +16,8 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 var addedTaint = corev1.Taint{Key: "sawhorse.test/added", Value: "later", Effect: corev1.TaintEffectNoSchedule}
@@ -79,13 +79,13 @@ var startupTaintEdit = framework.Spec{
 		old := web.AwaitReady(ctx)[0]
 
 		By("editing the template")
-		drifted := expectDrift(ctx, sim, old, pool.Edit(ctx, nodepool.StartupTaint(step.Warming)), "NodePoolDrifted")
+		drifted := expectDrift(ctx, sim, old, pool.Edit(ctx, nodepool.StartupTaint(steps.Warming)), "NodePoolDrifted")
 		sim.AwaitDue(ctx, old.Tainted, drifted, 0, chosenWithin)
 
 		replacement := pool.Nth(ctx, 2, sim.Timeouts.React)
-		Eventually(ctx, replacement.Node).Within(sim.Timeouts.Provision).Should(HaveTaint(step.Warming.Key))
+		Eventually(ctx, replacement.Node).Within(sim.Timeouts.Provision).Should(HaveTaint(steps.Warming.Key))
 		sim.Never(ctx, 30*time.Second, old.Deleted)
-		sim.AwaitDue(ctx, old.Deleted, step.Warm(ctx, sim, replacement), 0, karpenter.ReplacementPoll)
+		sim.AwaitDue(ctx, old.Deleted, steps.Warm(ctx, sim, replacement), 0, timing.ReplacementPoll)
 		Expect(expectReplacement(ctx, sim, web, old)).To(Equal(replacement))
 	},
 }
@@ -121,9 +121,9 @@ var providerReport = framework.Spec{
 		sim.Never(ctx, 30*time.Second, old.Drifted)
 		sim.Inject(ctx, fault.Spec{Type: fault.Drifts, Reason: "ImageRetired"}, old)
 
-		drifted := sim.AwaitDue(ctx, old.Drifted, old.Initialized(), checkEvery, 2*karpenter.DisruptionLoop)
+		drifted := sim.AwaitDue(ctx, old.Drifted, old.Initialized(), checkEvery, 2*timing.DisruptionLoop)
 		Expect(old.Claim()).To(HaveCondition(karpv1.ConditionTypeDrifted, metav1.ConditionTrue, "ImageRetired"))
-		sim.AwaitDue(ctx, old.Tainted, drifted, 0, karpenter.DisruptionLoop)
+		sim.AwaitDue(ctx, old.Tainted, drifted, 0, timing.DisruptionLoop)
 		expectReplacement(ctx, sim, web, old)
 	},
 }
@@ -141,7 +141,7 @@ var nodeClassEdit = framework.Spec{
 		edited := framework.Edit(ctx, sim, sim.NodeClass(ctx), sim.Provider.Details.DriftNodeClass)
 		drifted := sim.AwaitDue(ctx, old.Drifted, edited, 0, 0)
 		Expect(old.Claim()).NotTo(HaveCondition(karpv1.ConditionTypeDrifted, metav1.ConditionTrue, "NodePoolDrifted", "RequirementsDrifted"))
-		sim.AwaitDue(ctx, old.Tainted, drifted, 0, karpenter.DisruptionLoop)
+		sim.AwaitDue(ctx, old.Tainted, drifted, 0, timing.DisruptionLoop)
 		expectReplacement(ctx, sim, web, old)
 	},
 }

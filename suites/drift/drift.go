@@ -13,7 +13,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // Specs returns the suite.
@@ -22,7 +22,7 @@ func Specs() []framework.Spec {
 }
 
 // chosenWithin is how long a drifted node that just got its pod may wait for the disruption loop.
-const chosenWithin = karpenter.Nomination + karpenter.DisruptionLoop
+const chosenWithin = timing.Nomination + timing.DisruptionLoop
 
 // expectDrift expects a node to be marked Drifted at once after an edit, for that reason.
 func expectDrift(ctx context.Context, sim *framework.Sandbox, node history.Machine, edited history.Moment, reason string) history.Moment {

@@ -16,13 +16,13 @@ import (
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // failingSpecs are about replacements that do not come up. The old node and its pods must not suffer for it.
 func failingSpecs() []framework.Spec {
-	return []framework.Spec{neverRegisters("", step.HoldByFault), neverRegisters("by-admission", step.HoldByAdmission), neverInitializes, noCapacity, fullReservation}
+	return []framework.Spec{neverRegisters("", steps.HoldByFault), neverRegisters("by-admission", steps.HoldByAdmission), neverInitializes, noCapacity, fullReservation}
 }
 
 // expectGivingUp expects Karpenter to wait its time for a replacement, and then to put the old node back into service.
@@ -31,12 +31,12 @@ func expectGivingUp(ctx context.Context, sim *framework.Sandbox, old history.Mac
 	tainted := sim.AwaitDue(ctx, old.Tainted, old.Drifted(), 0, chosenWithin)
 
 	By("waiting for Karpenter to give up")
-	sim.AwaitDue(ctx, old.Untainted, tainted, karpenter.ReplacementTimeout, karpenter.ReplacementPoll)
+	sim.AwaitDue(ctx, old.Untainted, tainted, timing.ReplacementTimeout, timing.ReplacementPoll)
 	Eventually(ctx, old.Claim).ShouldNot(HaveCondition(karpv1.ConditionTypeDisruptionReason, metav1.ConditionTrue))
-	sim.Never(ctx, karpenter.SeveralLoops, old.Deleted, step.PodDeleted(old))
+	sim.Never(ctx, timing.SeveralLoops, old.Deleted, steps.PodDeleted(old))
 }
 
-func neverRegisters(variant string, hold step.Hold) framework.Spec {
+func neverRegisters(variant string, hold steps.Hold) framework.Spec {
 	return framework.Spec{
 		ID: "drift-08", Variant: variant,
 		Name:  "keeps a drifted node, and untaints it after ten minutes, when its replacement never registers" + hold.Phrase,
@@ -66,12 +66,12 @@ var neverInitializes = framework.Spec{
 		old := sim.Deploy(ctx, pool).AwaitReady(ctx)[0]
 
 		By("giving the pool a startup taint that nothing removes")
-		expectDrift(ctx, sim, old, pool.Edit(ctx, nodepool.StartupTaint(step.Warming)), "NodePoolDrifted")
+		expectDrift(ctx, sim, old, pool.Edit(ctx, nodepool.StartupTaint(steps.Warming)), "NodePoolDrifted")
 		expectGivingUp(ctx, sim, old)
 
 		By("outlasting the registration timeout, which does not apply to a registered node")
 		stuck := pool.Nth(ctx, 2, 0)
-		sim.Never(ctx, time.Until(stuck.Created().At.Add(karpenter.RegistrationTimeout+2*sim.Timeouts.React)), stuck.Touched, old.Deleted)
+		sim.Never(ctx, time.Until(stuck.Created().At.Add(timing.RegistrationTimeout+2*sim.Timeouts.React)), stuck.Touched, old.Deleted)
 		Expect(stuck.Registered()).To(Happen())
 		Expect(stuck.Claim()).To(HaveCondition(karpv1.ConditionTypeInitialized, metav1.ConditionUnknown, "StartupTaintsExist"))
 	},
@@ -92,12 +92,12 @@ var noCapacity = framework.Spec{
 		drifted := expectDrift(ctx, sim, old, pool.Drift(ctx), "NodePoolDrifted")
 		sim.AwaitDue(ctx, old.Tainted, drifted, 0, chosenWithin)
 		refused := pool.Nth(ctx, 2, sim.Timeouts.React)
-		sim.AwaitDue(ctx, old.Untainted, sim.Await(ctx, refused.Deleted, sim.Timeouts.React), 0, karpenter.ReplacementPoll)
+		sim.AwaitDue(ctx, old.Untainted, sim.Await(ctx, refused.Deleted, sim.Timeouts.React), 0, timing.ReplacementPoll)
 
 		replacement := expectReplacement(ctx, sim, web, old)
 		Expect(replacement).To(Equal(pool.Nth(ctx, refusals+2, 0)))
 		Expect(old.NodeChanges().Onsets("tainted", history.Tainted(karpv1.DisruptedTaintKey))).To(HaveLen(refusals + 1))
-		Expect(step.PodDeleted(old)()).To(ComeAfter(replacement.Initialized()))
+		Expect(steps.PodDeleted(old)()).To(ComeAfter(replacement.Initialized()))
 	},
 }
 
@@ -113,12 +113,12 @@ var fullReservation = framework.Spec{
 		web := sim.Deploy(ctx, pool)
 		old := web.AwaitReady(ctx)[0]
 		expectDrift(ctx, sim, old, pool.Drift(ctx), "NodePoolDrifted")
-		sim.Never(ctx, karpenter.SeveralLoops, old.Touched)
+		sim.Never(ctx, timing.SeveralLoops, old.Touched)
 
 		By("turning the gate on")
 		sim.KillController(ctx)
 		started := sim.StartController(ctx, func(settings *provider.Settings) { settings.FeatureGates["TerminateFirstDrift"] = true })
-		sim.AwaitDue(ctx, old.Deleted, started, 0, karpenter.DisruptionLoop)
+		sim.AwaitDue(ctx, old.Deleted, started, 0, timing.DisruptionLoop)
 		sim.AwaitGone(ctx, sim.Timeouts.Terminate, old)
 		Expect(web.AwaitReady(ctx)[0].Created()).To(ComeAfter(old.Deleted()))
 		Expect(old.DisruptionReasons()).To(ConsistOf(karpv1.DisruptionReasonDrifted))

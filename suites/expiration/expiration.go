@@ -15,8 +15,8 @@ import (
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // Specs returns the suite.
@@ -31,9 +31,9 @@ func Specs() []framework.Spec {
 			func(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool) {
 				sim.Annotate(ctx, pool.Machines()[0].Node(), karpv1.DoNotDisruptAnnotationKey, "true")
 			}),
-		held(step.PDB),
-		held(step.NoneUnavailable),
-		held(step.DoNotDisruptPod),
+		held(steps.PDB),
+		held(steps.NoneUnavailable),
+		held(steps.DoNotDisruptPod),
 		editedLifetime,
 	}
 }
@@ -91,7 +91,7 @@ var onePodAtATime = framework.Spec{
 	},
 }
 
-func held(blocker step.Blocker) framework.Spec {
+func held(blocker steps.Blocker) framework.Spec {
 	return framework.Spec{
 		ID: "expiration-04", Variant: blocker.Variant,
 		Name:     "keeps an expired node, and launches nothing, while it has " + blocker.Phrase,
@@ -103,11 +103,11 @@ func held(blocker step.Blocker) framework.Spec {
 			release := blocker.Block(ctx, sim, web)
 
 			sim.AwaitDue(ctx, old.Tainted, expectExpiry(ctx, sim, old), 0, 0)
-			sim.Never(ctx, time.Minute, step.PodDeleted(old), old.Gone)
+			sim.Never(ctx, time.Minute, steps.PodDeleted(old), old.Gone)
 			Expect(pool.EverLaunched()).To(ConsistOf(old))
 
 			By("releasing the pod")
-			sim.AwaitDue(ctx, step.PodDeleted(old), release(), 0, karpenter.EvictionRetry)
+			sim.AwaitDue(ctx, steps.PodDeleted(old), release(), 0, timing.EvictionRetry)
 			sim.AwaitGone(ctx, sim.Timeouts.Terminate, old)
 			Expect(web.AwaitReady(ctx)).NotTo(ContainElement(old))
 		},

@@ -19,9 +19,9 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/placement"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/placement"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // daemonRefresh is how often Karpenter looks at the pods of a DaemonSet, counted from its creation.
@@ -70,7 +70,7 @@ func limitRange(kind string, defaults corev1.LimitRangeItem) framework.Spec {
 			heavy := sim.Deploy(ctx, pool, workload.CPU(overHalf))
 			medium := pool.Nth(ctx, 2, sim.Timeouts.Provision)
 			Expect(placement.MilliCPU(medium)).To(BeNumerically(">=", 2*overHalfMilli), "the CPU that Karpenter planned for")
-			sim.AwaitGone(ctx, sim.Timeouts.Provision+karpenter.SeveralLoops+sim.Timeouts.Terminate, small)
+			sim.AwaitGone(ctx, sim.Timeouts.Provision+timing.SeveralLoops+sim.Timeouts.Terminate, small)
 			for _, pods := range []*framework.Workload{light, heavy} {
 				Expect(pods.AwaitReady(ctx)).To(ConsistOf(medium))
 			}
@@ -116,9 +116,9 @@ var hostPorts = framework.Spec{
 			}
 		}
 		// Kubernetes' scheduler knows nothing of daemons to come, so the nodes take no other pod until those run.
-		pool := sim.NodePool(ctx, nodepool.Sizes(), nodepool.Allow(corev1.LabelArchStable, amd64, arm64), nodepool.StartupTaint(step.Warming))
+		pool := sim.NodePool(ctx, nodepool.Sizes(), nodepool.Allow(corev1.LabelArchStable, amd64, arm64), nodepool.StartupTaint(steps.Warming))
 		daemonOn := func(architecture string, port int32) *framework.Workload {
-			return sim.DaemonSet(ctx, pool, workload.Select(corev1.LabelArchStable, architecture), workload.Tolerate(step.Warming.Key), listen(port))
+			return sim.DaemonSet(ctx, pool, workload.Select(corev1.LabelArchStable, architecture), workload.Tolerate(steps.Warming.Key), listen(port))
 		}
 		daemons := []*framework.Workload{daemonOn(amd64, 18001), daemonOn(arm64, 18002)}
 		freeOn := map[string]*framework.Workload{arm64: sim.Deploy(ctx, pool, listen(18001)), amd64: sim.Deploy(ctx, pool, listen(18002))}
@@ -127,7 +127,7 @@ var hostPorts = framework.Spec{
 			Eventually(ctx, daemon.Pods).Within(sim.Timeouts.Provision).Should(HaveReady(1))
 		}
 		for _, node := range pool.Machines() {
-			step.Warm(ctx, sim, node)
+			steps.Warm(ctx, sim, node)
 		}
 		for architecture, web := range freeOn {
 			Expect(placement.Values(web.AwaitReady(ctx), corev1.LabelArchStable)).To(ConsistOf(architecture))
@@ -145,7 +145,7 @@ var raisedRequests = framework.Spec{
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		sizes := sim.Provider.Sizes
 		pool := sim.NodePool(ctx, nodepool.Sizes(sizes.Small, sizes.Medium))
-		web, nodes := step.Fill(ctx, sim, pool, 1)
+		web, nodes := steps.Fill(ctx, sim, pool, 1)
 		daemon := sim.DaemonSet(ctx, pool)
 		created := daemon.Object.GetCreationTimestamp().Time
 		daemon.AwaitReady(ctx)

@@ -15,8 +15,9 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/placement"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/placement"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 const fleetSize = 100
@@ -52,7 +53,7 @@ var nodePerPod = framework.Spec{
 		web := sim.Deploy(ctx, pool, workload.Replicas(fleetSize), workload.CPU(overHalf))
 		awaitFleet(ctx, sim)
 		Expect(web.AwaitReady(ctx)).To(HaveLen(fleetSize))
-		sim.Never(ctx, karpenter.BatchMax, placement.Launch(pool, fleetSize+1))
+		sim.Never(ctx, timing.BatchMax, steps.Created(pool, fleetSize+1))
 		Expect(sim.History).To(HaveDisruptedNothing())
 	},
 }
@@ -77,7 +78,7 @@ func driftedFleet(variant, what string, needs []provider.Capability, deployments
 
 			By("changing the template")
 			pool.Drift(ctx)
-			perNode := karpenter.DisruptionLoop + sim.Timeouts.Provision + sim.Timeouts.Terminate
+			perNode := timing.DisruptionLoop + sim.Timeouts.Provision + sim.Timeouts.Terminate
 			sim.AwaitGone(ctx, time.Duration(len(old))*perNode, old...)
 			awaitFleet(ctx, sim)
 			Expect(sim.History).To(HaveDisruptedOnly(karpv1.DisruptionReasonDrifted, old...))

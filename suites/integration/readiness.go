@@ -22,7 +22,9 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/placement"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/placement"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 const unknownCapacityType = "leased"
@@ -52,7 +54,7 @@ func expectIdleUntil(ctx context.Context, sim *framework.Sandbox, pool *framewor
 	GinkgoHelper()
 	Eventually(ctx, pool.Get).Should(And(HaveCondition(condition, metav1.ConditionFalse, reason), HaveCondition("Ready", metav1.ConditionFalse)))
 	web := sim.Deploy(ctx, pool)
-	sim.Never(ctx, placement.SeveralPasses, placement.Launch(pool, 1))
+	sim.Never(ctx, timing.SeveralPasses, steps.Created(pool, 1))
 	Expect(pool.Get()).To(HaveCondition(condition, metav1.ConditionFalse, reason))
 
 	By("fixing it")

@@ -17,9 +17,9 @@ import (
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/placement"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/placement"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 func templateSpecs() []framework.Spec {
@@ -28,11 +28,11 @@ func templateSpecs() []framework.Spec {
 		templateHash,
 		templateAnnotations,
 		protected("emptiness", karpv1.DisruptionReasonEmpty, func(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, web *framework.Workload) {
-			step.Vacate(ctx, sim, web)
+			steps.Vacate(ctx, sim, web)
 			pool.Edit(ctx, nodepool.RemoveEmpty(0))
 		}),
 		protected("consolidation", karpv1.DisruptionReasonUnderutilized, func(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, _ *framework.Workload) {
-			step.Unblock(ctx, sim, pool, nodepool.Sizes(sim.Provider.Sizes.Small, sim.Provider.Sizes.Medium), nodepool.Consolidate(0))
+			steps.Unblock(ctx, sim, pool, nodepool.Sizes(sim.Provider.Sizes.Small, sim.Provider.Sizes.Medium), nodepool.Consolidate(0))
 		}),
 		protected("drift", karpv1.DisruptionReasonDrifted, func(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, web *framework.Workload) {
 			pool.Drift(ctx)
@@ -104,7 +104,7 @@ var templateAnnotations = framework.Spec{
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		const note, text = "sawhorse.test/note", `free text, with "quotes" and ünïcödé`
 		annotated := HaveField("Annotations", And(HaveKeyWithValue(team, "blue"), HaveKeyWithValue(note, text)))
-		_, nodes := step.Fill(ctx, sim, sim.NodePool(ctx, nodepool.Annotation(team, "blue"), nodepool.Annotation(note, text)), 2)
+		_, nodes := steps.Fill(ctx, sim, sim.NodePool(ctx, nodepool.Annotation(team, "blue"), nodepool.Annotation(note, text)), 2)
 
 		for _, node := range nodes {
 			Expect(node.ClaimChanges()).To(HaveEach(HaveField("Object", annotated)))
@@ -128,14 +128,14 @@ func protected(method string, reason karpv1.DisruptionReason, tempt func(context
 
 			By("giving Karpenter a reason to disrupt it")
 			tempt(ctx, sim, pool, web)
-			sim.Never(ctx, karpenter.SeveralLoops, node.Touched, placement.Launch(pool, 2))
-			step.AwaitBlocked(ctx, sim, node, karpv1.DoNotDisruptAnnotationKey)
+			sim.Never(ctx, timing.SeveralLoops, node.Touched, steps.Created(pool, 2))
+			steps.AwaitBlocked(ctx, sim, node, karpv1.DoNotDisruptAnnotationKey)
 
 			By("taking the annotation off the Node")
 			sim.Annotate(ctx, node.Node(), karpv1.DoNotDisruptAnnotationKey, "")
 			// A change outside the template spares the wait for Karpenter's next look at an unchanged cluster.
 			pool.Edit(ctx, nodepool.Weight(1))
-			sim.Await(ctx, node.Disrupted, karpenter.SeveralLoops)
+			sim.Await(ctx, node.Disrupted, timing.SeveralLoops)
 			Expect(sim.History).To(HaveDisruptedOnly(reason, node))
 		},
 	}

@@ -15,9 +15,8 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
-	"github.com/karpenter-sawhorse/sawhorse/internal/invariant"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // admissionSpecs are about settings that are admitted and then misread. Refusing them is as good a fix as any.
@@ -26,7 +25,8 @@ func admissionSpecs() []framework.Spec {
 		return karpv1.Budget{Nodes: "0", Reasons: reasons, Schedule: &schedule, Duration: &metav1.Duration{Duration: time.Hour}}
 	}
 	unreadableSchedule := &framework.KnownBug{
-		Report: report(1866),
+		Problem: "A budget whose schedule cannot be parsed is admitted, and stops all voluntary disruption in its pool, repair included.",
+		Report:  report(1866),
 		Cause: "pkg/apis/v1/nodepool.go: the schedule's pattern only counts fields, and MustGetAllowedDisruptions answers 0 " +
 			"on an error in any budget, whatever its reasons",
 	}
@@ -34,7 +34,7 @@ func admissionSpecs() []framework.Spec {
 		misreadBudget(framework.Spec{
 			ID: "known-1866", Variant: "repair",
 			Name:  "refuses a drift budget for the days sat-sun, or still repairs nodes",
-			Needs: needsIllness, Since: "v1.15.0", KnownBug: unreadableSchedule,
+			Needs: steps.NeedsUnhealthy, Since: "v1.15.0", KnownBug: unreadableSchedule,
 		}, makeSick, frozenOn("0 0 * * sat-sun", karpv1.DisruptionReasonDrifted), frozenOn("0 0 * * sat,sun", karpv1.DisruptionReasonDrifted)),
 		misreadBudget(framework.Spec{
 			ID: "known-1866", Variant: "emptiness",
@@ -45,13 +45,17 @@ func admissionSpecs() []framework.Spec {
 			ID:   "known-impossible-date-freezes-pool",
 			Name: "refuses a budget that is scheduled for 31 April, or never applies it",
 			KnownBug: &framework.KnownBug{
-				Cause: "pkg/apis/v1/nodepool.go: Budget.IsActive takes cron's zero time, which means never, for a start in the past",
+				Problem: "A budget that is scheduled for a date that never comes applies all the time.",
+				Cause:   "pkg/apis/v1/nodepool.go: Budget.IsActive takes cron's zero time, which means never, for a start in the past",
 			},
 		}, makeEmpty, frozenOn("0 0 31 4 *"), frozenOn(fmt.Sprintf("0 0 1 %d *", time.Now().AddDate(0, 6, 0).Month()))),
 		misreadBudget(framework.Spec{
-			ID:       "known-huge-budget-freezes-pool",
-			Name:     "refuses a budget of three billion nodes, or allows one node under it",
-			KnownBug: &framework.KnownBug{Cause: "pkg/apis/v1/nodepool.go: GetIntStrFromValue cuts the number to 32 bits, which makes it negative"},
+			ID:   "known-huge-budget-freezes-pool",
+			Name: "refuses a budget of three billion nodes, or allows one node under it",
+			KnownBug: &framework.KnownBug{
+				Problem: "A budget of three billion nodes allows none.",
+				Cause:   "pkg/apis/v1/nodepool.go: GetIntStrFromValue cuts the number to 32 bits, which makes it negative",
+			},
 		}, makeEmpty, karpv1.Budget{Nodes: "3000000000"}, karpv1.Budget{Nodes: "2000000000"}),
 		emptyReasons,
 		hugeDuration("expire-after", "spec", "template", "spec", "expireAfter"),
@@ -64,12 +68,12 @@ func admissionSpecs() []framework.Spec {
 type condemn func(context.Context, *framework.Sandbox, *framework.Workload) (karpv1.DisruptionReason, time.Duration)
 
 func makeSick(ctx context.Context, sim *framework.Sandbox, web *framework.Workload) (karpv1.DisruptionReason, time.Duration) {
-	toleration := sicken(ctx, sim, web.Machines()[0])
+	toleration := steps.MakeUnhealthy(ctx, sim, web.Machines()[0]).Toleration
 	return karpv1.DisruptionReasonUnhealthy, toleration
 }
 
 func makeEmpty(ctx context.Context, sim *framework.Sandbox, web *framework.Workload) (karpv1.DisruptionReason, time.Duration) {
-	step.Vacate(ctx, sim, web)
+	steps.Vacate(ctx, sim, web)
 	return karpv1.DisruptionReasonEmpty, 0
 }
 
@@ -81,7 +85,7 @@ func misreadBudget(spec framework.Spec, condemn condemn, faulty, sound karpv1.Bu
 			return nodepool.Budgets(karpv1.Budget{Nodes: "100%"}, budget)
 		}
 		pool := sim.NodePool(ctx, nodepool.RemoveEmpty(0))
-		web, nodes := step.Fill(ctx, sim, pool, 1)
+		web, nodes := steps.Fill(ctx, sim, pool, 1)
 		admitted := admits(ctx, sim, sim.DraftNodePool(ctx, with(faulty)))
 		if admitted {
 			pool.Edit(ctx, with(faulty))
@@ -92,12 +96,12 @@ func misreadBudget(spec framework.Spec, condemn condemn, faulty, sound karpv1.Bu
 			g.Eventually(ctx, func() bool {
 				valid := pool.Get().DeepCopy().StatusConditions().IsTrue(karpv1.ConditionTypeValidationSucceeded)
 				return !admitted || !valid || nodes[0].Disrupted().Happened()
-			}).Within(delay+karpenter.SeveralLoops).Should(BeTrue(), "The budget was admitted and the pool is valid, yet the %s node stays.", reason)
+			}).Within(delay+timing.SeveralLoops).Should(BeTrue(), "The budget was admitted and the pool is valid, yet the %s node stays.", reason)
 		})
 
 		By("correcting the budget")
 		pool.Edit(ctx, with(sound))
-		sim.AwaitGone(ctx, delay+karpenter.SeveralLoops+sim.Timeouts.Provision+sim.Timeouts.Terminate, nodes[0])
+		sim.AwaitGone(ctx, delay+timing.SeveralLoops+sim.Timeouts.Provision+sim.Timeouts.Terminate, nodes[0])
 		Expect(sim.History).To(HaveDisruptedOnly(reason, nodes[0]))
 	}
 	return spec
@@ -108,16 +112,17 @@ var emptyReasons = framework.Spec{
 	Name:     "refuses a budget with an empty list of reasons, or applies it like one with no list",
 	MaxNodes: 1, Takes: 3 * time.Minute,
 	KnownBug: &framework.KnownBug{
-		Cause: "pkg/apis/v1/nodepool.go: GetAllowedDisruptionsByReason tests the list for nil and not for length, and the CRD admits an empty list",
+		Problem: "A budget with an empty list of reasons applies to nothing, while one without the list applies to everything.",
+		Cause:   "pkg/apis/v1/nodepool.go: GetAllowedDisruptionsByReason tests the list for nil and not for length, and the CRD admits an empty list",
 	},
-	Breaks: map[string]string{invariant.WithinBudgets: "the bug removes a node under a budget of 0"},
+	Breaks: map[string]string{"within-budgets": "the bug removes a node under a budget of 0"},
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		pool := sim.NodePool(ctx, nodepool.RemoveEmpty(0), nodepool.Budget("0"))
-		web, nodes := step.Fill(ctx, sim, pool, 1)
+		web, nodes := steps.Fill(ctx, sim, pool, 1)
 
 		By("emptying the node under a budget with no list")
-		step.Vacate(ctx, sim, web)
-		sim.Never(ctx, karpenter.SeveralLoops, nodes[0].Touched)
+		steps.Vacate(ctx, sim, web)
+		sim.Never(ctx, timing.SeveralLoops, nodes[0].Touched)
 
 		By("adding an empty list")
 		listNothing := func(pool *unstructured.Unstructured) {
@@ -129,13 +134,13 @@ var emptyReasons = framework.Spec{
 			framework.Edit(ctx, sim, untyped(pool.Get()), listNothing)
 		}
 		sim.ExpectFixed(func(g Gomega) {
-			g.Consistently(ctx, nodes[0].Touched).Within(karpenter.SeveralLoops).ShouldNot(Happen())
+			g.Consistently(ctx, nodes[0].Touched).Within(timing.SeveralLoops).ShouldNot(Happen())
 		})
 
 		if !nodes[0].Touched().Happened() { // raised just after the choice, the budget would excuse it
 			pool.Edit(ctx, nodepool.Budget("1"))
 		}
-		sim.AwaitGone(ctx, karpenter.SeveralLoops+sim.Timeouts.Terminate, nodes[0])
+		sim.AwaitGone(ctx, timing.SeveralLoops+sim.Timeouts.Terminate, nodes[0])
 		Expect(sim.History).To(HaveDisruptedOnly(karpv1.DisruptionReasonEmpty, nodes[0]))
 	},
 }
@@ -147,7 +152,8 @@ func hugeDuration(variant string, field ...string) framework.Spec {
 		Name:  fmt.Sprintf("refuses a pool whose %s is 9999999h, or can read it back", field[len(field)-1]),
 		Takes: 10 * time.Second,
 		KnownBug: &framework.KnownBug{
-			Cause: "pkg/apis/v1: the CRD's pattern admits any number of digits, and decoding the NodePool fails beyond Go's longest duration",
+			Problem: "A duration of 9999999h is admitted, and Karpenter's NodePool type cannot decode the result.",
+			Cause:   "pkg/apis/v1: the CRD's pattern admits any number of digits, and decoding the NodePool fails beyond Go's longest duration",
 		},
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			submit := func(duration string) (admitted bool, unreadable error) {

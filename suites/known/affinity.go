@@ -12,8 +12,8 @@ import (
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 var daemonAffinity = framework.Spec{
@@ -21,7 +21,8 @@ var daemonAffinity = framework.Spec{
 	Name:     "replaces a drifted node whose pod must run beside a DaemonSet's",
 	MaxNodes: 2, Takes: 4 * time.Minute,
 	KnownBug: &framework.KnownBug{
-		Report: report(2984),
+		Problem: "A pod that must run beside a DaemonSet's pod blocks the drift of its node, even with a grace period.",
+		Report:  report(2984),
 		Cause: "pkg/controllers/provisioning/scheduling/topologygroup.go: nextDomainAffinity counts no DaemonSet pod on a node " +
 			"that is yet to be launched, and pkg/controllers/disruption/drift.go skips the candidate with no time limit",
 	},
@@ -29,7 +30,7 @@ var daemonAffinity = framework.Spec{
 		const gracePeriod = time.Minute
 		pool := sim.NodePool(ctx, nodepool.TerminationGracePeriod(gracePeriod))
 		daemon := sim.DaemonSet(ctx, pool)
-		_, nodes := step.Fill(ctx, sim, pool, 1)
+		_, nodes := steps.Fill(ctx, sim, pool, 1)
 		daemon.AwaitReady(ctx)
 		beside := sim.Deploy(ctx, pool, func(t *workload.Template) {
 			t.Pod.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{
@@ -40,13 +41,13 @@ var daemonAffinity = framework.Spec{
 
 		pool.Drift(ctx)
 		sim.Await(ctx, nodes[0].Drifted, sim.Timeouts.React)
-		expectFixedBy(ctx, sim, nodes[0].Disrupted, gracePeriod+karpenter.SeveralLoops)
+		expectFixedBy(ctx, sim, nodes[0].Disrupted, gracePeriod+timing.SeveralLoops)
 		if !nodes[0].Disrupted().Happened() {
-			Eventually(ctx, nodes[0].Events).Within(karpenter.EventRepeat).Should(HaveEvent("DisruptionBlocked", beside.Object.GetName(), "affinity"))
+			Eventually(ctx, nodes[0].Events).Within(timing.EventRepeat).Should(HaveEvent("DisruptionBlocked", beside.Object.GetName(), "affinity"))
 		}
 
 		By("removing that pod")
-		step.Vacate(ctx, sim, beside)
+		steps.Vacate(ctx, sim, beside)
 		sim.AwaitGone(ctx, sim.Timeouts.Provision+sim.Timeouts.Terminate, nodes[0])
 		Expect(sim.History).To(HaveDisruptedOnly(karpv1.DisruptionReasonDrifted, nodes[0]))
 	},

@@ -14,9 +14,9 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // Disrupting a node costs 1, and 1 for each pod. Deleting a node of six pods beside two nodes of one saves 1/3 and
@@ -26,6 +26,7 @@ var forgottenPods = framework.Spec{
 	Name:  "scores a Balanced consolidation the same whether a Node or its NodeClaim changed last",
 	Since: "v1.14.0", Needs: []provider.Capability{provider.NamedSizes}, MaxNodes: 3, Takes: 2*time.Minute + 30*time.Second,
 	KnownBug: &framework.KnownBug{
+		Problem: "Balanced consolidation refuses a move that should pass its threshold.",
 		Cause: "pkg/controllers/state/cluster.go: newStateFromNodeClaim does not carry over podDisruptionCosts, so " +
 			"computeNodePoolTotals in pkg/controllers/disruption/balanced.go counts no pods on nodes that are not candidates",
 	},
@@ -37,7 +38,7 @@ var forgottenPods = framework.Spec{
 		guarded := sim.Deploy(ctx, pool, workload.Replicas(2), workload.CPU("1250m"), workload.DoNotDisrupt())
 		others := guarded.AwaitReady(ctx)
 		Expect(pool.Machines()).To(HaveLen(3))
-		sim.Never(ctx, karpenter.Nomination, crowded.Touched)
+		sim.Never(ctx, timing.Nomination, crowded.Touched)
 
 		// Karpenter reads an object when it changes, and then not again for a minute.
 		touch := func(objects ...client.Object) {
@@ -52,15 +53,15 @@ var forgottenPods = framework.Spec{
 		sim.Never(ctx, history.Skew, crowded.Touched)
 		touch(claims...)
 		pool.Edit(ctx, nodepool.Budget("100%"))
-		expectFixedBy(ctx, sim, crowded.Touched, karpenter.DisruptionLoop+karpenter.Validation+sim.Timeouts.React)
+		expectFixedBy(ctx, sim, crowded.Touched, timing.DisruptionLoop+timing.Validation+sim.Timeouts.React)
 
 		if !crowded.Touched().Happened() {
 			By("changing their Nodes last")
 			touch(claims...)
 			sim.Never(ctx, history.Skew, crowded.Touched)
 			touch(nodes...)
-			step.Unblock(ctx, sim, pool, nodepool.Budget("1"))
+			steps.Unblock(ctx, sim, pool, nodepool.Budget("1"))
 		}
-		Eventually(ctx, crowded.Events).Within(karpenter.DisruptionLoop + sim.Timeouts.React).Should(HaveEvent("ConsolidationApproved", "score 0.52"))
+		Eventually(ctx, crowded.Events).Within(timing.DisruptionLoop + sim.Timeouts.React).Should(HaveEvent("ConsolidationApproved", "score 0.52"))
 	},
 }

@@ -23,7 +23,8 @@ var staticChurn = framework.Spec{
 	Settings: provider.Settings{FeatureGates: map[string]bool{"StaticCapacity": true}}, Since: "v1.8.0",
 	MaxNodes: 5, Takes: 4 * time.Minute, Disruptive: true,
 	KnownBug: &framework.KnownBug{
-		Report: report(3198),
+		Problem: "A static pool without capacity launches again and again, and never backs off.",
+		Report:  report(3198),
 		Cause: "pkg/controllers/static/provisioning/controller.go: each removal of a NodeClaim that failed to launch " +
 			"triggers a refill at once, and nothing remembers the failure",
 	},

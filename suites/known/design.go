@@ -18,9 +18,9 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/repairmode"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/repairmode"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // designSpecs assert behaviour that was reported as a bug and is intended.
@@ -45,17 +45,17 @@ func strandedPool(mode repairmode.Mode) framework.Spec {
 			recovering := sim.Inject(ctx, fault.Spec{Type: fault.Silent}, nodes[0])
 			sim.Sicken(ctx, corev1.NodeReady, corev1.ConditionUnknown, nodes[1])
 			for _, silent := range nodes[:2] {
-				Eventually(ctx, silent.Events).Within(toleration + karpenter.SeveralLoops).Should(HaveEvent("NodeRepairBlocked"))
+				Eventually(ctx, silent.Events).Within(toleration + timing.SeveralLoops).Should(HaveEvent("NodeRepairBlocked"))
 			}
 			stuck := func() int { return lo.CountBy(db.Pods(), history.Deleting) }
 			Eventually(ctx, stuck).Within(podToleration+sim.Timeouts.Terminate).Should(Equal(2), "pods that are Terminating")
-			Consistently(ctx, sim.History).Within(karpenter.SeveralLoops).Should(HaveDisruptedNothing())
+			Consistently(ctx, sim.History).Within(timing.SeveralLoops).Should(HaveDisruptedNothing())
 			Expect(stuck()).To(Equal(2), "pods that are Terminating")
 			Expect(sim.History.Machines()).To(HaveLen(4))
 
 			By("letting one recover")
 			recovering.Lift(ctx)
-			sim.AwaitGone(ctx, karpenter.LegacyRepairRetry+sim.Timeouts.Provision+sim.Timeouts.Terminate, nodes[1])
+			sim.AwaitGone(ctx, timing.LegacyRepairRetry+sim.Timeouts.Provision+sim.Timeouts.Terminate, nodes[1])
 			mode.ExpectRepairedOnly(sim, nodes[1])
 		},
 	}
@@ -68,7 +68,7 @@ var expiryIgnoresBudgets = framework.Spec{
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		lifetime := sim.Timeouts.Provision
 		pool := sim.NodePool(ctx, nodepool.Budget("1"), nodepool.ExpireAfter(lifetime))
-		_, nodes := step.Fill(ctx, sim, pool, 4, workload.SlowToStop(30*time.Second))
+		_, nodes := steps.Fill(ctx, sim, pool, 4, workload.SlowToStop(30*time.Second))
 
 		for _, node := range nodes {
 			// Karpenter pauses for a second after each.
@@ -85,7 +85,7 @@ var scheduleIsNoWindow = framework.Spec{
 	MaxNodes: 6, Takes: 5 * time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		pool := sim.NodePool(ctx)
-		web, _ := step.Fill(ctx, sim, pool, 3, workload.SlowToStop(karpenter.Nomination+2*karpenter.DisruptionLoop))
+		web, _ := steps.Fill(ctx, sim, pool, 3, workload.SlowToStop(timing.Nomination+2*timing.DisruptionLoop))
 		mostAtOnce := func(budget karpv1.Budget) int {
 			nodes := web.AwaitReady(ctx)
 			pool.Edit(ctx, nodepool.Budgets(budget))

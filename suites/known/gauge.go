@@ -13,9 +13,9 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 func gaugeSpecs() []framework.Spec { return []framework.Spec{gaugeFollowsSchedule, gaugeGoesWithPool} }
@@ -24,9 +24,9 @@ func gaugeSpecs() []framework.Spec { return []framework.Spec{gaugeFollowsSchedul
 func meteredPool(ctx context.Context, sim *framework.Sandbox) (pool *framework.Pool, web *framework.Workload, gauge func() []float64) {
 	GinkgoHelper()
 	pool = sim.NodePool(ctx, nodepool.RemoveEmpty(0), nodepool.Budget("2"))
-	web, _ = step.Fill(ctx, sim, pool, 2)
+	web, _ = steps.Fill(ctx, sim, pool, 2)
 	web.Scale(ctx, 1)
-	Eventually(ctx, pool.Machines).Within(karpenter.SeveralLoops + sim.Timeouts.Terminate).Should(HaveLen(1))
+	Eventually(ctx, pool.Machines).Within(timing.SeveralLoops + sim.Timeouts.Terminate).Should(HaveLen(1))
 	gauge = func() []float64 {
 		return surplus.Allowed(ctx, sim, pool, karpv1.DisruptionReasonEmpty)
 	}
@@ -35,15 +35,16 @@ func meteredPool(ctx context.Context, sim *framework.Sandbox) (pool *framework.P
 }
 
 // gaugePoll spares the controller, whose metrics are long.
-const gaugePoll = karpenter.DisruptionLoop
+const gaugePoll = timing.DisruptionLoop
 
 var gaugeFollowsSchedule = framework.Spec{
 	ID: "known-2344", Variant: "schedule",
 	Name:  "shows no allowed disruptions once the window of a budget of 0 opens",
 	Needs: []provider.Capability{provider.Metrics}, MaxNodes: 2, Takes: 4 * time.Minute,
 	KnownBug: &framework.KnownBug{
-		Report: report(2344),
-		Cause:  "pkg/controllers/disruption: helpers.go sets the gauge, and controller.go calls that only for a method that has a candidate",
+		Problem: "The gauge of allowed disruptions does not follow a budget's schedule.",
+		Report:  report(2344),
+		Cause:   "pkg/controllers/disruption: helpers.go sets the gauge, and controller.go calls that only for a method that has a candidate",
 	},
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		pool, web, gauge := meteredPool(ctx, sim)
@@ -54,12 +55,12 @@ var gaugeFollowsSchedule = framework.Spec{
 			Nodes: "0", Schedule: new(fmt.Sprintf("%d %d * * *", opens.Minute(), opens.Hour())), Duration: &metav1.Duration{Duration: time.Hour},
 		}))
 		sim.ExpectFixed(func(g Gomega) {
-			g.Eventually(ctx, gauge).Within(time.Until(opens)+karpenter.SeveralLoops).ProbeEvery(gaugePoll).Should(ConsistOf(0.0), "allowed disruptions")
+			g.Eventually(ctx, gauge).Within(time.Until(opens)+timing.SeveralLoops).ProbeEvery(gaugePoll).Should(ConsistOf(0.0), "allowed disruptions")
 		})
 
 		By("giving emptiness a candidate inside the window")
-		step.Vacate(ctx, sim, web)
-		sim.Never(ctx, karpenter.SeveralLoops, kept.Touched)
+		steps.Vacate(ctx, sim, web)
+		sim.Never(ctx, timing.SeveralLoops, kept.Touched)
 		Expect(gauge()).To(ConsistOf(0.0))
 	},
 }
@@ -68,7 +69,11 @@ var gaugeGoesWithPool = framework.Spec{
 	ID: "known-2344", Variant: "deleted-pool",
 	Name:  "drops the series of allowed disruptions when its pool is deleted",
 	Needs: []provider.Capability{provider.Metrics}, MaxNodes: 2, Takes: 3 * time.Minute,
-	KnownBug: &framework.KnownBug{Report: report(2344), Cause: "pkg/controllers/disruption: nothing deletes a series of NodePoolAllowedDisruptions"},
+	KnownBug: &framework.KnownBug{
+		Problem: "The gauge of allowed disruptions outlives its pool.",
+		Report:  report(2344),
+		Cause:   "pkg/controllers/disruption: nothing deletes a series of NodePoolAllowedDisruptions",
+	},
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		pool, _, gauge := meteredPool(ctx, sim)
 		usage := func() []float64 { return sim.Metric(ctx, "nodepools_usage", map[string]string{"nodepool": pool.Name}) }
@@ -78,7 +83,7 @@ var gaugeGoesWithPool = framework.Spec{
 		sim.Delete(ctx, pool.Get())
 		Eventually(ctx, usage).Within(sim.Timeouts.Terminate).ProbeEvery(gaugePoll).Should(BeEmpty())
 		sim.ExpectFixed(func(g Gomega) {
-			g.Eventually(ctx, gauge).Within(karpenter.SeveralLoops).ProbeEvery(gaugePoll).Should(BeEmpty(), "allowed disruptions")
+			g.Eventually(ctx, gauge).Within(timing.SeveralLoops).ProbeEvery(gaugePoll).Should(BeEmpty(), "allowed disruptions")
 		})
 	},
 }

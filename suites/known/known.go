@@ -20,10 +20,8 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
-	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
-	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 )
 
 // Specs returns the suite.
@@ -47,17 +45,6 @@ func report(number int) string {
 func expectFixedBy(ctx context.Context, sim *framework.Sandbox, moment func() history.Moment, within time.Duration) {
 	GinkgoHelper()
 	sim.ExpectFixed(func(g Gomega) { g.Eventually(ctx, moment).Within(within).Should(Happen()) })
-}
-
-// needsIllness is what sicken needs.
-var needsIllness = []provider.Capability{provider.RepairsOwnCondition, provider.Injects(fault.NodeCondition)}
-
-// sicken makes a node report the provider's own condition, and returns how long that is tolerated.
-func sicken(ctx context.Context, sim *framework.Sandbox, machine history.Machine) time.Duration {
-	GinkgoHelper()
-	policy, _ := sim.Provider.OwnRepair(false)
-	sim.Sicken(ctx, policy.Condition, policy.Status, machine)
-	return policy.Toleration
 }
 
 // untyped returns a NodePool in a form that can hold what Karpenter's Go type cannot.

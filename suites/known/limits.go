@@ -15,9 +15,8 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/internal/invariant"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 func limitSpecs() []framework.Spec {
@@ -28,7 +27,7 @@ func limitSpecs() []framework.Spec {
 func expectStopsAt(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, web *framework.Workload, nodes int, why string) {
 	GinkgoHelper()
 	Eventually(ctx, web.Events).Within(sim.Timeouts.Provision).Should(HaveEvent("FailedScheduling", why))
-	Consistently(ctx, pool.EverLaunched).Within(2 * karpenter.PodRecheck).Should(HaveLen(nodes))
+	Consistently(ctx, pool.EverLaunched).Within(2 * timing.PodRecheck).Should(HaveLen(nodes))
 }
 
 var nodeLimit = framework.Spec{
@@ -36,15 +35,16 @@ var nodeLimit = framework.Spec{
 	Name:  "keeps to a limit of two nodes when five pods arrive together",
 	Since: "v1.11.0", MaxNodes: 7, Takes: 2 * time.Minute,
 	KnownBug: &framework.KnownBug{
-		Report: report(2915),
+		Problem: "Pods that arrive together overshoot a pool's limit on nodes.",
+		Report:  report(2915),
 		Cause: "pkg/controllers/provisioning/scheduling/scheduler.go: subtractMax takes an instance type's capacity off what remains " +
 			"of the limits, and that capacity has no entry for nodes",
 	},
-	Breaks: map[string]string{invariant.WithinLimits: "the bug launches beyond the limit"},
+	Breaks: map[string]string{"within-limits": "the bug launches beyond the limit"},
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		By("adding pods one at a time")
 		gradual := sim.NodePool(ctx, nodepool.Limit("nodes", "2"))
-		web, _ := step.Fill(ctx, sim, gradual, 1)
+		web, _ := steps.Fill(ctx, sim, gradual, 1)
 		web.Scale(ctx, 2)
 		web.AwaitReady(ctx)
 		web.Scale(ctx, 3)
@@ -56,7 +56,7 @@ var nodeLimit = framework.Spec{
 		sim.Await(ctx, sudden.Nth(ctx, 2, sim.Timeouts.Provision).Initialized, sim.Timeouts.Provision)
 		sim.ExpectFixed(func(g Gomega) {
 			launched := func() int { return len(sudden.EverLaunched()) }
-			g.Consistently(ctx, launched).Within(2*karpenter.PodRecheck).Should(Equal(2), "NodeClaims under a limit of 2 nodes")
+			g.Consistently(ctx, launched).Within(2*timing.PodRecheck).Should(Equal(2), "NodeClaims under a limit of 2 nodes")
 		})
 	},
 }
@@ -65,7 +65,7 @@ var nodeLimit = framework.Spec{
 func expectUnlimited(ctx context.Context, sim *framework.Sandbox, name corev1.ResourceName, limit string) *framework.Pool {
 	GinkgoHelper()
 	pool := sim.NodePool(ctx, nodepool.Limit(name, limit))
-	step.Fill(ctx, sim, pool, 3)
+	steps.Fill(ctx, sim, pool, 3)
 	Expect(pool.Get()).To(HaveCondition(karpv1.ConditionTypeValidationSucceeded, metav1.ConditionTrue))
 	return pool
 }

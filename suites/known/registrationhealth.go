@@ -17,7 +17,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 var registrationHealthWindow = framework.Spec{
@@ -25,7 +25,8 @@ var registrationHealthWindow = framework.Spec{
 	Name:  "keeps a pool's registration healthy when only one of its last four NodeClaims timed out",
 	Needs: []provider.Capability{provider.Injects(fault.NeverRegisters)}, Since: "v1.8.0", MaxNodes: 6, Takes: 19 * time.Minute,
 	KnownBug: &framework.KnownBug{
-		Cause: "DryRun in pkg/state/nodepoolhealth/tracker.go copies a full ring buffer in storage order, so the copy forgets a newer outcome in place of the oldest",
+		Problem: "NodeRegistrationHealthy turns False after one timeout among the last four launches, where it should take two.",
+		Cause:   "DryRun in pkg/state/nodepoolhealth/tracker.go copies a full ring buffer in storage order, so the copy forgets a newer outcome in place of the oldest",
 	},
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		healthy := HaveCondition(karpv1.ConditionTypeNodeRegistrationHealthy, metav1.ConditionTrue)
@@ -40,7 +41,7 @@ var registrationHealthWindow = framework.Spec{
 		second := launchFor(ctx, sim, pool)
 
 		By("registering three nodes between the two timeouts")
-		sim.Await(ctx, first.Deleted, karpenter.RegistrationTimeout)
+		sim.Await(ctx, first.Deleted, timing.RegistrationTimeout)
 		for range 3 {
 			succeed()
 		}

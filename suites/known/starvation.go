@@ -15,8 +15,8 @@ import (
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // starvationSpecs are about a pool with no capacity that holds up a healthy one.
@@ -28,27 +28,35 @@ func starvationSpecs() []framework.Spec {
 			ID:   "known-3080",
 			Name: "replaces a drifted node while the drift of another pool finds no capacity",
 			KnownBug: &framework.KnownBug{
-				Report: report(3080),
-				Cause:  "pkg/controllers/disruption: drift.go takes the candidate that drifted first, and queue.go forgets that it failed",
+				Problem: "Drift that finds no capacity in one pool stops drift in all others.",
+				Report:  report(3080),
+				Cause:   "pkg/controllers/disruption: drift.go takes the candidate that drifted first, and queue.go forgets that it failed",
 			},
 		}, 5, byDrift, byDrift),
 		starved(framework.Spec{
 			ID:   "known-failing-drift-starves-consolidation",
 			Name: "consolidates an oversized node while the drift of another pool finds no capacity",
 			KnownBug: &framework.KnownBug{
+				Problem: "Drift that finds no capacity in one pool stops consolidation in all others.",
 				Cause: "pkg/controllers/disruption/controller.go: a pass ends with the first method that starts a command, " +
 					"and drift comes before consolidation however often its commands fail",
 			},
 		}, 5, byDrift, byConsolidation),
 		starved(framework.Spec{
-			ID:       "known-failing-repair-undoes-drift-elsewhere",
-			Name:     "replaces a drifted node while a repair in another pool finds no capacity",
-			KnownBug: &framework.KnownBug{Cause: sharedReplacement},
+			ID:   "known-failing-repair-undoes-drift-elsewhere",
+			Name: "replaces a drifted node while a repair in another pool finds no capacity",
+			KnownBug: &framework.KnownBug{
+				Problem: "A repair that finds no capacity in one pool makes each drift command of another pool fail.",
+				Cause:   sharedReplacement,
+			},
 		}, 1, byRepair, byDrift),
 		starved(framework.Spec{
-			ID:       "known-failing-repair-undoes-repair-elsewhere",
-			Name:     "repairs a node while a repair in another pool finds no capacity",
-			KnownBug: &framework.KnownBug{Cause: sharedReplacement},
+			ID:   "known-failing-repair-undoes-repair-elsewhere",
+			Name: "repairs a node while a repair in another pool finds no capacity",
+			KnownBug: &framework.KnownBug{
+				Problem: "A repair that finds no capacity in one pool makes each repair in another pool fail.",
+				Cause:   sharedReplacement,
+			},
 		}, 1, byRepair, byRepair),
 	}
 }
@@ -73,9 +81,9 @@ var (
 		},
 	}
 	byRepair = replacing{
-		reason: karpv1.DisruptionReasonUnhealthy, needs: needsIllness, since: "v1.15.0",
+		reason: karpv1.DisruptionReasonUnhealthy, needs: steps.NeedsUnhealthy, since: "v1.15.0",
 		begin: func(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool) time.Duration {
-			toleration := sicken(ctx, sim, pool.Machines()[0])
+			toleration := steps.MakeUnhealthy(ctx, sim, pool.Machines()[0]).Toleration
 			return toleration
 		},
 	}
@@ -83,7 +91,7 @@ var (
 		reason: karpv1.DisruptionReasonUnderutilized, needs: []provider.Capability{provider.NamedSizes}, oversized: true,
 		begin: func(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool) time.Duration {
 			pool.Edit(ctx, nodepool.Sizes(sim.Provider.Sizes.Small, sim.Provider.Sizes.Medium), nodepool.Consolidate(0))
-			return karpenter.Validation
+			return timing.Validation
 		},
 	}
 )
@@ -98,13 +106,13 @@ func starved(spec framework.Spec, failingNodes int, failure, victim replacing) f
 		if victim.oversized {
 			healthy.Edit(ctx, nodepool.Sizes(sim.Provider.Sizes.Medium))
 		}
-		_, doomed := step.Fill(ctx, sim, failing, failingNodes)
-		_, nodes := step.Fill(ctx, sim, healthy, 1)
+		_, doomed := steps.Fill(ctx, sim, failing, failingNodes)
+		_, nodes := steps.Fill(ctx, sim, healthy, 1)
 		waiting := nodes[0]
 
 		By("making one pool's replacements fail")
 		shortage := sim.Inject(ctx, fault.Spec{Type: fault.InsufficientCapacity, Target: fault.Target{NodePool: failing.Name}})
-		sim.Await(ctx, shortage.Onset, failure.begin(ctx, sim, failing)+karpenter.SeveralLoops)
+		sim.Await(ctx, shortage.Onset, failure.begin(ctx, sim, failing)+timing.SeveralLoops)
 
 		By("giving the healthy pool a node to replace")
 		expectFixedBy(ctx, sim, waiting.Deleted, victim.begin(ctx, sim, healthy)+sim.Timeouts.Provision)
@@ -115,7 +123,7 @@ func starved(spec framework.Spec, failingNodes int, failure, victim replacing) f
 		failing.Edit(ctx, nodepool.Budget("0"))
 		// Consolidation may get its first turn while the last doomed command is under way, and then give up for this long.
 		const consolidationRetry = 5 * time.Minute
-		sim.AwaitGone(ctx, consolidationRetry+karpenter.SeveralLoops+sim.Timeouts.Provision+sim.Timeouts.Terminate, waiting)
+		sim.AwaitGone(ctx, consolidationRetry+timing.SeveralLoops+sim.Timeouts.Provision+sim.Timeouts.Terminate, waiting)
 		Expect(waiting.DisruptionReasons()).To(ConsistOf(victim.reason))
 		for _, kept := range doomed {
 			Expect(kept.Deleted()).NotTo(Happen())

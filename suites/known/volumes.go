@@ -15,8 +15,8 @@ import (
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 func volumeSpecs() []framework.Spec {
@@ -42,7 +42,7 @@ func withVolume(ctx context.Context, sim *framework.Sandbox) (*framework.Workloa
 	sim.Create(ctx, &corev1.PersistentVolumeClaim{ObjectMeta: name, Spec: corev1.PersistentVolumeClaimSpec{
 		StorageClassName: new(""), VolumeName: name.Name, AccessModes: modes, Resources: corev1.VolumeResourceRequirements{Requests: size},
 	}})
-	stateful, _ := step.Fill(ctx, sim, sim.NodePool(ctx), 1, func(t *workload.Template) {
+	stateful, _ := steps.Fill(ctx, sim, sim.NodePool(ctx), 1, func(t *workload.Template) {
 		t.Pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{
 			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name.Name},
 		}}}
@@ -61,7 +61,11 @@ var missingVolumeAtRestart = framework.Spec{
 	ID:    "known-3169",
 	Name:  "provisions after a restart though a running pod's volume no longer exists",
 	Needs: []provider.Capability{provider.Restarts, provider.Metrics}, MaxNodes: 4, Takes: 5 * time.Minute, Disruptive: true,
-	KnownBug: &framework.KnownBug{Report: report(3169), Cause: volumeCause + ", and the cluster's state never syncs"},
+	KnownBug: &framework.KnownBug{
+		Problem: "After a restart nothing is provisioned for any pool, if a running pod's volume no longer exists.",
+		Report:  report(3169),
+		Cause:   volumeCause + ", and the cluster's state never syncs",
+	},
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		restart := func() {
 			By("restarting Karpenter")
@@ -72,7 +76,7 @@ var missingVolumeAtRestart = framework.Spec{
 
 		// Neither a restart nor the missing volume does harm alone.
 		restart()
-		bystander, _ := step.Fill(ctx, sim, sim.NodePool(ctx), 1)
+		bystander, _ := steps.Fill(ctx, sim, sim.NodePool(ctx), 1)
 		destroy(ctx, sim, volume)
 		bystander.Scale(ctx, 2)
 		bystander.AwaitReady(ctx)
@@ -85,7 +89,7 @@ var missingVolumeAtRestart = framework.Spec{
 		}
 
 		By("removing that pod")
-		step.Vacate(ctx, sim, stateful)
+		steps.Vacate(ctx, sim, stateful)
 		// Karpenter's pause between attempts on the Node has grown as long as the wait above.
 		Eventually(ctx, bystander.Pods).Within(3 * sim.Timeouts.Provision).Should(HaveReady(3))
 	},
@@ -94,24 +98,27 @@ var missingVolumeAtRestart = framework.Spec{
 var missingVolumeHidesIllness = framework.Spec{
 	ID:    "known-missing-volume-blocks-repair",
 	Name:  "repairs an unhealthy node though the volume of a pod on it no longer exists",
-	Needs: needsIllness, Since: "v1.15.0", MaxNodes: 2, Takes: 5 * time.Minute,
-	KnownBug: &framework.KnownBug{Cause: volumeCause + ", and repair goes on seeing the Node as it was"},
+	Needs: steps.NeedsUnhealthy, Since: "v1.15.0", MaxNodes: 2, Takes: 5 * time.Minute,
+	KnownBug: &framework.KnownBug{
+		Problem: "An unhealthy node is not repaired if the volume of a pod on it no longer exists, and no event says why.",
+		Cause:   volumeCause + ", and repair goes on seeing the Node as it was",
+	},
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		stateful, volume := withVolume(ctx, sim)
 		sick := stateful.Machines()[0]
 		destroy(ctx, sim, volume)
 
-		toleration := sicken(ctx, sim, sick)
+		toleration := steps.MakeUnhealthy(ctx, sim, sick).Toleration
 		// That pod fits no other node, which is a sound reason to hold back, provided that Karpenter says so.
 		sim.ExpectFixed(func(g Gomega) {
 			g.Eventually(ctx, func() bool {
 				return sick.Disrupted().Happened() || len(sick.Events().Saying("DisruptionBlocked", stateful.Object.GetName())) > 0
-			}).Within(max(toleration, karpenter.EventRepeat)+karpenter.SeveralLoops).Should(BeTrue(), "Karpenter neither repairs %s nor says why not.", sick)
+			}).Within(max(toleration, timing.EventRepeat)+timing.SeveralLoops).Should(BeTrue(), "Karpenter neither repairs %s nor says why not.", sick)
 		})
 
 		By("removing that pod")
-		step.Vacate(ctx, sim, stateful)
-		sim.AwaitGone(ctx, 2*(toleration+karpenter.EventRepeat+karpenter.SeveralLoops)+sim.Timeouts.Terminate, sick)
+		steps.Vacate(ctx, sim, stateful)
+		sim.AwaitGone(ctx, 2*(toleration+timing.EventRepeat+timing.SeveralLoops)+sim.Timeouts.Terminate, sick)
 		Expect(sim.History).To(HaveDisruptedOnly(karpv1.DisruptionReasonUnhealthy, sick))
 	},
 }

@@ -7,8 +7,8 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // budgetShown pins the spelling of the reason, which surplus.Allowed leaves open for the sake of older releases.
@@ -22,10 +22,10 @@ var budgetShown = framework.Spec{
 		gauge := func() []float64 {
 			return sim.Metric(ctx, "nodepools_allowed_disruptions", labels{"nodepool": pool.Name, "reason": "empty"})
 		}
-		Eventually(ctx, gauge).Within(karpenter.SeveralLoops+sim.Timeouts.React).Should(ConsistOf(0.0), "under a budget of 0")
+		Eventually(ctx, gauge).Within(timing.SeveralLoops+sim.Timeouts.React).Should(ConsistOf(0.0), "under a budget of 0")
 
 		By("raising the budget")
 		surplus.Allow(ctx, sim, pool, "2")
-		Eventually(ctx, gauge).Within(karpenter.DisruptionLoop+sim.Timeouts.React).Should(ConsistOf(2.0), "under a budget of 2")
+		Eventually(ctx, gauge).Within(timing.DisruptionLoop+sim.Timeouts.React).Should(ConsistOf(2.0), "under a budget of 2")
 	},
 }

@@ -16,10 +16,10 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/repairmode"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/repairmode"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 func removals() []removal {
@@ -27,18 +27,18 @@ func removals() []removal {
 	spec := func(variant string, takes time.Duration, needs ...provider.Capability) framework.Spec {
 		return framework.Spec{Variant: variant, Needs: needs, MaxNodes: 2, Takes: takes}
 	}
-	repair := spec("unhealthy", 90*time.Second, provider.RepairsOwnCondition, provider.Injects(fault.NodeCondition))
+	repair := spec("unhealthy", 90*time.Second, steps.NeedsUnhealthy...)
 	legacyRepair := repair
 	legacyRepair.Variant, legacyRepair.Since = legacyRepairVariant, "v1.5.0"
-	launchTimeout := spec("launch-timeout", karpenter.LaunchTimeout+90*time.Second, provider.Injects(fault.APIError))
+	launchTimeout := spec("launch-timeout", timing.LaunchTimeout+90*time.Second, provider.Injects(fault.APIError))
 	launchTimeout.Since, launchTimeout.Disruptive = "v1.7.0", true
 
 	return []removal{
 		{spec("drifted", time.Minute), "has drifted", "Drifted", "drifted", drift},
 		{spec("underutilized", 90*time.Second, provider.NamedSizes), "is oversized", "Underutilized", "underutilized", consolidate},
 		{spec("empty", 90*time.Second), "is empty", "Empty", "empty", vacate},
-		{repairmode.Default.Only(repair), "is repaired", "Unhealthy", "unhealthy", sicken},
-		{repairmode.Legacy.Only(legacyRepair), "is repaired in legacy mode", forceful, "unhealthy", sicken},
+		{repairmode.Default.Only(repair), "is repaired", "Unhealthy", "unhealthy", makeUnhealthy},
+		{repairmode.Legacy.Only(legacyRepair), "is repaired in legacy mode", forceful, "unhealthy", makeUnhealthy},
 		{spec("deleted", 30*time.Second), "a user deletes", forceful, "", deleteNode},
 		{spec("expired", 3*time.Minute), "has expired", forceful, "expired", expire},
 		{spec("garbage-collected", 3*time.Minute, provider.Injects(fault.Vanishes)), "has lost its instance", "", "garbage_collected", vanish},
@@ -49,7 +49,7 @@ func removals() []removal {
 		{spec("nodeclass-not-ready", 30*time.Second, provider.BreaksNodeClass), "has a broken NodeClass", "", "nodeclass_not_ready", breakClass},
 		{launchTimeout, "never launches", "", "launch_timeout", launchUnder(failingCreate)},
 		{
-			spec("registration-timeout", karpenter.RegistrationTimeout+time.Minute, provider.Injects(fault.NeverRegisters)),
+			spec("registration-timeout", timing.RegistrationTimeout+time.Minute, provider.Injects(fault.NeverRegisters)),
 			"never registers", "", "registration_timeout", launchUnder(fault.Spec{Type: fault.NeverRegisters, Count: 1}),
 		},
 	}
@@ -75,7 +75,7 @@ func consolidate(ctx context.Context, sim *framework.Sandbox) history.Machine {
 	sizes := sim.Provider.Sizes
 	pool := sim.NodePool(ctx, nodepool.Sizes(sizes.Large))
 	node := occupy(ctx, sim, pool)
-	step.Unblock(ctx, sim, pool, nodepool.Sizes(sizes.Small, sizes.Large), nodepool.Consolidate(0))
+	steps.Unblock(ctx, sim, pool, nodepool.Sizes(sizes.Small, sizes.Large), nodepool.Consolidate(0))
 	return node
 }
 
@@ -90,11 +90,10 @@ func vacate(ctx context.Context, sim *framework.Sandbox) history.Machine {
 	return node
 }
 
-func sicken(ctx context.Context, sim *framework.Sandbox) history.Machine {
+func makeUnhealthy(ctx context.Context, sim *framework.Sandbox) history.Machine {
 	node := occupy(ctx, sim, sim.NodePool(ctx))
-	policy, _ := sim.Provider.OwnRepair(false)
-	sim.Sicken(ctx, policy.Condition, policy.Status, node)
-	sim.Await(ctx, node.Touched, policy.Toleration+karpenter.DisruptionLoop+sim.Timeouts.React)
+	problem := steps.MakeUnhealthy(ctx, sim, node)
+	sim.Await(ctx, node.Touched, problem.Toleration+timing.DisruptionLoop+sim.Timeouts.React)
 	return node
 }
 

@@ -6,8 +6,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 var idleLoop = framework.Spec{
@@ -15,6 +15,6 @@ var idleLoop = framework.Spec{
 	Name:  "looks for nodes to disrupt every ten seconds while it finds none",
 	Takes: 2 * time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
-		step.ExpectPace(ctx, sim, karpenter.DisruptionLoop, "voluntary_disruption_decision_evaluation_duration_seconds", labels{"reason": "empty"})
+		steps.ExpectPace(ctx, sim, timing.DisruptionLoop, "voluntary_disruption_decision_evaluation_duration_seconds", labels{"reason": "empty"})
 	},
 }

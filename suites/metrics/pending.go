@@ -18,8 +18,8 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // podRefresh is how often Karpenter updates the series of a pod that does not change.
@@ -48,7 +48,7 @@ func awaitSeries(ctx context.Context, sim *framework.Sandbox, name string, pod *
 	series := func() []float64 {
 		return sim.Metric(ctx, name, labels{"namespace": sim.Name, "name": pod.Object.GetName()})
 	}
-	Eventually(ctx, series).Within(karpenter.PodRecheck+podRefresh+sim.Timeouts.React).ProbeEvery(5*time.Second).Should(expected, "the series of %s", name)
+	Eventually(ctx, series).Within(timing.PodRecheck+podRefresh+sim.Timeouts.React).ProbeEvery(5*time.Second).Should(expected, "the series of %s", name)
 }
 
 var counting = ConsistOf(BeNumerically(">", 0))
@@ -77,13 +77,13 @@ var boundPod = framework.Spec{
 	Since: "v1.5.0", Needs: append(slices.Clone(needsStall), provider.NamedSizes), Disruptive: true, MaxNodes: 2, Takes: 90 * time.Second,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		pool := sim.NodePool(ctx)
-		filler, nodes := step.Fill(ctx, sim, pool, 1, workload.CPU("1200m"))
+		filler, nodes := steps.Fill(ctx, sim, pool, 1, workload.CPU("1200m"))
 		stall(ctx, sim)
 		pod := sim.Pod(ctx, pool, workload.CPU("1200m"))
 		awaitSeries(ctx, sim, undecided, pod, counting)
 
 		By("making room on the existing node")
-		step.Vacate(ctx, sim, filler)
+		steps.Vacate(ctx, sim, filler)
 		Expect(pod.AwaitReady(ctx)).To(Equal(nodes))
 		awaitSeries(ctx, sim, undecided, pod, BeEmpty())
 		Expect(pod.Events()).To(BeEmpty())
@@ -96,7 +96,7 @@ var noLongerSchedulable = framework.Spec{
 	Since: "v1.5.0", MaxNodes: 1, Takes: 90 * time.Second,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		names := []string{"pods_provisioning_unbound_time_seconds", "pods_provisioning_unstarted_time_seconds"}
-		pool := sim.NodePool(ctx, nodepool.StartupTaint(step.Warming))
+		pool := sim.NodePool(ctx, nodepool.StartupTaint(steps.Warming))
 		pod := sim.Pod(ctx, pool)
 		node := pool.Nth(ctx, 1, sim.Timeouts.Provision)
 		for _, name := range names {
@@ -155,7 +155,7 @@ var unsyncedLog = framework.Spec{
 		}
 		earlier := len(warnings())
 
-		sim.Never(ctx, karpenter.DisruptionLoop+silence+3*pause+sim.Timeouts.React, stall(ctx, sim).Launched)
+		sim.Never(ctx, timing.DisruptionLoop+silence+3*pause+sim.Timeouts.React, stall(ctx, sim).Launched)
 
 		logged := warnings()[earlier:]
 		Expect(len(logged)).To(BeNumerically(">=", 3), "warnings, at %v", logged)

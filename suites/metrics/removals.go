@@ -3,11 +3,11 @@ package metrics
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/samber/lo"
 	"golang.org/x/mod/semver"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -16,7 +16,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/repairmode"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/repairmode"
 )
 
 // podsPerNode is more than one, so that counting nodes cannot pass for counting pods.
@@ -63,7 +63,7 @@ func expectCounted(ctx context.Context, sim *framework.Sandbox, r removal, name 
 func podsCounted(r removal) framework.Spec {
 	spec := r.Spec
 	const renamed = "v1.7.0" // from pods_pods_drained_total
-	spec.ID, spec.Since = "metrics-01", lo.Ternary(semver.Compare(r.Since, renamed) > 0, r.Since, renamed)
+	spec.ID, spec.Since = "metrics-01", slices.MaxFunc([]string{r.Since, renamed}, semver.Compare)
 	times, amount := "once", BeEquivalentTo(podsPerNode)
 	// Legacy repair's deadline has passed from the start, so each look at the node deletes and counts the pods still there.
 	if r.Variant == legacyRepairVariant {

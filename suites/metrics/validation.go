@@ -15,9 +15,9 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // proposal is a consolidation that Karpenter will decide on.
@@ -71,7 +71,7 @@ func invalidated(p proposal, u upset) framework.Spec {
 			surplus.AwaitDecision(ctx, sim, pool, p.reason)
 
 			u.apply(ctx, sim, pool, candidates)
-			sim.Never(ctx, karpenter.Validation+sim.Timeouts.React, step.Touched(candidates...))
+			sim.Never(ctx, timing.Validation+sim.Timeouts.React, steps.Touched(candidates...))
 			Expect(counted()).To(BeEquivalentTo(len(candidates)), "failed validations of type %s", p.kind)
 			Expect(all()).To(BeEquivalentTo(len(candidates)), "failed validations of any type")
 		},
@@ -89,7 +89,7 @@ var partlyInvalidated = framework.Spec{
 		allowed := surplus.Allow(ctx, sim, pool, "100%")
 		surplus.AwaitDecision(ctx, sim, pool, karpv1.DisruptionReasonEmpty)
 
-		sim.Deploy(ctx, pool, step.On(nodes[0]))
+		sim.Deploy(ctx, pool, steps.On(nodes[0]))
 		surplus.ExpectRemoved(ctx, sim, allowed, karpv1.DisruptionReasonEmpty, nodes[1])
 		Expect(counted()).To(BeZero())
 	},

@@ -15,15 +15,15 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // bootSpecs are about instances that are launched and then slow, or unable, to become nodes.
 func bootSpecs() []framework.Spec {
 	return []framework.Spec{
-		neverRegisters("never", step.HoldByFault), neverRegisters("by-admission", step.HoldByAdmission),
-		registersLate("let-through", step.HoldByFault, framework.Smoke), registersLate("let-through-by-admission", step.HoldByAdmission),
+		neverRegisters("never", steps.HoldByFault), neverRegisters("by-admission", steps.HoldByAdmission),
+		registersLate("let-through", steps.HoldByFault, framework.Smoke), registersLate("let-through-by-admission", steps.HoldByAdmission),
 		deletedWhileBooting,
 		delayed("startup-taint", "a startup taint", "StartupTaintsExist", fault.KeepsStartupTaint),
 		delayed("not-ready", "a kubelet that is not Ready", "NodeNotReady", fault.NeverReady),
@@ -40,7 +40,7 @@ func expectUnregistered(machine history.Machine) {
 	))
 }
 
-func neverRegisters(variant string, hold step.Hold) framework.Spec {
+func neverRegisters(variant string, hold steps.Hold) framework.Spec {
 	return framework.Spec{
 		ID: "nodeclaim-05", Variant: variant,
 		Name:  "deletes a NodeClaim and its instance when no Node has registered after fifteen minutes" + hold.Phrase,
@@ -52,7 +52,7 @@ func neverRegisters(variant string, hold step.Hold) framework.Spec {
 
 			By("waiting out the registration timeout")
 			waiting := machine.Became(karpv1.ConditionTypeRegistered, metav1.ConditionUnknown)
-			sim.AwaitDue(ctx, machine.Deleted, waiting, karpenter.RegistrationTimeout, hold.Lag)
+			sim.AwaitDue(ctx, machine.Deleted, waiting, timing.RegistrationTimeout, hold.Lag)
 			sim.AwaitGone(ctx, sim.Timeouts.Terminate, machine)
 			expectUnregistered(machine)
 			Expect(sim.History).To(HaveDeletedOnly(machine))
@@ -60,7 +60,7 @@ func neverRegisters(variant string, hold step.Hold) framework.Spec {
 	}
 }
 
-func registersLate(variant string, hold step.Hold, labels ...string) framework.Spec {
+func registersLate(variant string, hold steps.Hold, labels ...string) framework.Spec {
 	return framework.Spec{
 		ID: "nodeclaim-05", Variant: variant, Labels: labels,
 		Name:  "waits for a NodeClaim that is held unregistered" + hold.Phrase + ", launches no other, and uses it once it is let through",
@@ -88,7 +88,7 @@ func registersLate(variant string, hold step.Hold, labels ...string) framework.S
 var deletedWhileBooting = framework.Spec{
 	ID:    "nodeclaim-18",
 	Name:  "ends the instance of a NodeClaim that is deleted before it registers, and no Node follows",
-	Needs: append([]provider.Capability{provider.FindsInstances}, step.HoldByFault.Needs...), MaxNodes: 1, Takes: 90 * time.Second,
+	Needs: append([]provider.Capability{provider.FindsInstances}, steps.HoldByFault.Needs...), MaxNodes: 1, Takes: 90 * time.Second,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		hold := sim.Inject(ctx, fault.Spec{Type: fault.NeverRegisters})
 		machine := sim.NodeClaim(ctx)
@@ -115,8 +115,8 @@ func delayed(variant, phrase, reason string, cause fault.Type, needs ...provider
 			obstacle, poolOptions, podOptions := fault.Spec{Type: cause}, []nodepool.Option{}, []workload.Option{}
 			switch cause {
 			case fault.KeepsStartupTaint:
-				obstacle.Taint = &step.Warming
-				poolOptions = append(poolOptions, nodepool.StartupTaint(step.Warming))
+				obstacle.Taint = &steps.Warming
+				poolOptions = append(poolOptions, nodepool.StartupTaint(steps.Warming))
 			case fault.MissingResource:
 				obstacle.Resource = sim.Provider.Details.ExtendedResource
 				poolOptions, podOptions = append(poolOptions, nodepool.Sizes()), append(podOptions, workload.Request(obstacle.Resource, "1"))
@@ -127,7 +127,7 @@ func delayed(variant, phrase, reason string, cause fault.Type, needs ...provider
 
 			machine := pool.Nth(ctx, 1, sim.Timeouts.Provision)
 			Eventually(ctx, machine.Claim).Within(sim.Timeouts.Provision).Should(HaveCondition(karpv1.ConditionTypeInitialized, metav1.ConditionUnknown, reason))
-			sim.Never(ctx, 4*karpenter.PodRecheck, machine.Initialized, machine.Deleted)
+			sim.Never(ctx, 4*timing.PodRecheck, machine.Initialized, machine.Deleted)
 			Expect(machine.Claim()).To(HaveCondition(karpv1.ConditionTypeInitialized, metav1.ConditionUnknown, reason))
 
 			By("removing the cause")

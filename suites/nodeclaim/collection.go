@@ -17,9 +17,9 @@ import (
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/repairmode"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/repairmode"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // collectionSpecs are about a cloud and a cluster that disagree on what exists.
@@ -49,7 +49,7 @@ func dropNode(ctx context.Context, sim *framework.Sandbox, machine history.Machi
 func expectCollection(ctx context.Context, sim *framework.Sandbox, machine history.Machine, from history.Moment) {
 	GinkgoHelper()
 	By("waiting for garbage collection")
-	deleted := sim.AwaitDue(ctx, machine.Deleted, from, 0, karpenter.GarbageCollection)
+	deleted := sim.AwaitDue(ctx, machine.Deleted, from, 0, timing.GarbageCollection)
 	sim.AwaitGone(ctx, sim.Timeouts.Terminate, machine)
 	Eventually(ctx, func() history.Moment { return deleted }).Should(Satisfy(func(deleted history.Moment) bool {
 		return slices.ContainsFunc(sim.History.Calls(fault.List), func(pass provider.Call) bool {
@@ -88,7 +88,7 @@ func destroyed(variant, phrase string, dropIt bool) framework.Spec {
 				expectCollection(ctx, sim, machine, sim.Await(ctx, silent, sim.Timeouts.Provision))
 			}
 			// Kubernetes takes about a minute to delete the pods of a Node that is gone.
-			sim.Await(ctx, step.PodDeleted(machine), 2*time.Minute)
+			sim.Await(ctx, steps.PodDeleted(machine), 2*time.Minute)
 			Expect(web.AwaitReady(ctx)).NotTo(ContainElement(machine))
 		},
 	}
@@ -105,8 +105,8 @@ var unlisted = framework.Spec{
 
 		before := len(sim.History.Calls(fault.List))
 		passes := func() []provider.Call { return sim.History.Calls(fault.List)[before:] }
-		Eventually(ctx, passes).Within(2 * (karpenter.GarbageCollection + sim.Timeouts.React)).Should(HaveLen(2))
-		Expect(history.OfCall(passes()[1])).To(BeDue(history.OfCall(passes()[0]), karpenter.GarbageCollection, sim.Timeouts.React))
+		Eventually(ctx, passes).Within(2 * (timing.GarbageCollection + sim.Timeouts.React)).Should(HaveLen(2))
+		Expect(history.OfCall(passes()[1])).To(BeDue(history.OfCall(passes()[0]), timing.GarbageCollection, sim.Timeouts.React))
 		sim.Never(ctx, sim.Timeouts.React, machine.Touched)
 
 		By("seeing that only the Node's readiness saved it")
@@ -125,7 +125,7 @@ var unlistedWhileBooting = framework.Spec{
 		omission := sim.Inject(ctx, fault.Spec{Type: fault.ListOmits})
 		machine := sim.NodeClaim(ctx)
 		sim.Await(ctx, machine.Launched, sim.Timeouts.Provision)
-		sim.Never(ctx, karpenter.GarbageCollection+sim.Timeouts.React, machine.Deleted)
+		sim.Never(ctx, timing.GarbageCollection+sim.Timeouts.React, machine.Deleted)
 		Expect(omission.Onset()).To(Happen())
 
 		By("letting it register")
@@ -152,9 +152,9 @@ func foreignNode(repairmode.Mode) framework.Spec {
 			sim.Create(ctx, foreign)
 
 			By("seeing Karpenter remove an empty node of its own meanwhile")
-			web, own := step.Fill(ctx, sim, sim.NodePool(ctx, nodepool.RemoveEmpty(0)), 1)
-			step.Vacate(ctx, sim, web)
-			sim.Never(ctx, max(policy.Toleration, karpenter.GarbageCollection)+karpenter.DisruptionLoop, func() history.Moment {
+			web, own := steps.Fill(ctx, sim, sim.NodePool(ctx, nodepool.RemoveEmpty(0)), 1)
+			steps.Vacate(ctx, sim, web)
+			sim.Never(ctx, max(policy.Toleration, timing.GarbageCollection)+timing.DisruptionLoop, func() history.Moment {
 				return sim.History.Nodes().Named(foreign.Name).First("the foreign Node was touched", func(node *corev1.Node) bool {
 					return history.Deleting(node) || len(node.Finalizers) > 0 || history.Tainted(karpv1.DisruptedTaintKey)(node)
 				})

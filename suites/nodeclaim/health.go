@@ -15,8 +15,8 @@ import (
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 func healthSpecs() []framework.Spec {
@@ -42,7 +42,7 @@ func registrationHealth(variant, phrase string, needs []provider.Capability, edi
 				return HaveCondition(karpv1.ConditionTypeNodeRegistrationHealthy, status)
 			}
 			Eventually(ctx, pool.Get).Should(healthy(metav1.ConditionUnknown))
-			web, _ := step.Fill(ctx, sim, pool, 1)
+			web, _ := steps.Fill(ctx, sim, pool, 1)
 			Eventually(ctx, pool.Get).Should(healthy(metav1.ConditionTrue))
 
 			By("launching two nodes that never register, a while apart")
@@ -52,11 +52,11 @@ func registrationHealth(variant, phrase string, needs []provider.Capability, edi
 			sim.Never(ctx, 4*sim.Timeouts.React, first.Registered)
 			web.Scale(ctx, 3)
 			second := pool.Nth(ctx, 3, sim.Timeouts.Provision)
-			step.Vacate(ctx, sim, web)
+			steps.Vacate(ctx, sim, web)
 
-			sim.AwaitDue(ctx, first.Deleted, first.Created(), karpenter.RegistrationTimeout, 0)
+			sim.AwaitDue(ctx, first.Deleted, first.Created(), timing.RegistrationTimeout, 0)
 			Consistently(ctx, pool.Get).Within(sim.Timeouts.React).Should(healthy(metav1.ConditionTrue))
-			sim.AwaitDue(ctx, second.Deleted, second.Created(), karpenter.RegistrationTimeout, 0)
+			sim.AwaitDue(ctx, second.Deleted, second.Created(), timing.RegistrationTimeout, 0)
 			Eventually(ctx, pool.Get).Should(HaveCondition(karpv1.ConditionTypeNodeRegistrationHealthy, metav1.ConditionFalse, "RegistrationFailed"))
 
 			By("making the edit")

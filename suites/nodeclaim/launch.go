@@ -17,8 +17,8 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // launchSpecs are about a Create that fails.
@@ -84,7 +84,7 @@ var noCapacity = framework.Spec{
 		Eventually(ctx, web.Events).Should(HaveEvent("InsufficientCapacityError", refused.Name))
 
 		next := pool.Nth(ctx, 2, sim.Timeouts.Provision)
-		Expect(next.Created()).To(BeDue(refused.Deleted(), 0, karpenter.PodRecheck+karpenter.BatchIdle+sim.Timeouts.React))
+		Expect(next.Created()).To(BeDue(refused.Deleted(), 0, timing.PodRecheck+timing.BatchIdle+sim.Timeouts.React))
 		Expect(web.AwaitReady(ctx)).To(ConsistOf(next))
 	},
 }
@@ -118,17 +118,17 @@ var keepsFailing = framework.Spec{
 		sim.Inject(ctx, failingCreate)
 		machine := sim.NodeClaim(ctx)
 
-		deleted := sim.AwaitDue(ctx, machine.Deleted, machine.Created(), karpenter.LaunchTimeout, longestLaunchPause)
+		deleted := sim.AwaitDue(ctx, machine.Deleted, machine.Created(), timing.LaunchTimeout, longestLaunchPause)
 		sim.AwaitGone(ctx, sim.Timeouts.React, machine)
 		Expect(machine.Launched()).NotTo(Happen())
 
 		attempts := lo.Filter(machine.Calls(fault.Create), func(call provider.Call, _ int) bool { return call.At.Before(deleted.Earliest.Add(-history.Skew)) })
-		Expect(lo.LastOrEmpty(attempts).At).To(BeTemporally("<", machine.Created().At.Add(karpenter.LaunchTimeout+history.Skew)), "the last attempt that left the NodeClaim")
+		Expect(lo.LastOrEmpty(attempts).At).To(BeTemporally("<", machine.Created().At.Add(timing.LaunchTimeout+history.Skew)), "the last attempt that left the NodeClaim")
 		// The first pauses are cut short by the NodeClaim's own changes.
 		pause := func(length time.Duration) OmegaMatcher {
 			return BeNumerically("~", length+sim.Timeouts.React/2, sim.Timeouts.React/2)
 		}
-		pauses := lo.DropWhile(step.Pauses(attempts), func(p time.Duration) bool { return p < 16*time.Second })
+		pauses := lo.DropWhile(steps.Pauses(attempts), func(p time.Duration) bool { return p < 16*time.Second })
 		Expect(lo.Subset(pauses, 0, 4)).To(HaveExactElements(pause(16*time.Second), pause(32*time.Second), pause(longestLaunchPause), pause(longestLaunchPause)))
 	},
 }

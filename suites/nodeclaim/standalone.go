@@ -17,7 +17,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
 )
 
 func standaloneSpecs() []framework.Spec {
@@ -79,7 +79,7 @@ var undersized = framework.Spec{
 	MaxNodes: 2, Takes: 11 * time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		const checkEvery = 10 * time.Minute
-		_, nodes := step.Fill(ctx, sim, sim.NodePool(ctx), 2)
+		_, nodes := steps.Fill(ctx, sim, sim.NodePool(ctx), 2)
 		short, enough := nodes[0], nodes[1]
 		for machine, percent := range map[history.Machine]int64{short: 89, enough: 91} {
 			launched := machine.Claim()
@@ -138,12 +138,12 @@ var keepsOwnTaints = framework.Spec{
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		class := sim.NewNodeClass(ctx, sim.Provider.Details.SkipTaintSync)
 		machine := running(ctx, sim, usingClass(class.GetName()), decorated, func(claim *karpv1.NodeClaim) {
-			claim.Spec.StartupTaints = append(claim.Spec.StartupTaints, step.Warming)
+			claim.Spec.StartupTaints = append(claim.Spec.StartupTaints, steps.Warming)
 		})
 
 		expectRegistered(machine)
 		Expect(machine.Node().Labels).To(HaveKeyWithValue(karpv1.NodeDoNotSyncTaintsLabelKey, "true"))
-		Expect(machine.NodeChanges()).NotTo(ContainElement(HaveField("Object", Or(HaveTaint(team.Key), HaveTaint(step.Warming.Key)))))
+		Expect(machine.NodeChanges()).NotTo(ContainElement(HaveField("Object", Or(HaveTaint(team.Key), HaveTaint(steps.Warming.Key)))))
 	},
 }
 

@@ -17,9 +17,9 @@ import (
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/repairmode"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/repairmode"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // breakerSpecs are about several nodes that are uninitialized at once.
@@ -49,16 +49,20 @@ func grow(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, web
 }
 
 func twoOfFive(mode repairmode.Mode) framework.Spec {
+	takes, retry := 5*time.Minute, mode.Lag()
+	if mode == repairmode.Legacy {
+		takes, retry = 9*time.Minute, timing.LegacyRepairRetry
+	}
 	return framework.Spec{
 		ID:    "readiness-06",
 		Name:  "replaces neither of two stuck nodes in five, until one of them initializes",
 		Needs: needsTTLAnd(provider.Injects(fault.NotReady), provider.Repairs(corev1.NodeReady, corev1.ConditionFalse)),
-		Since: mode.FirstToRetry(), MaxNodes: 6, Takes: lo.Ternary(mode == repairmode.Legacy, 9*time.Minute, 5*time.Minute),
+		Since: mode.FirstToRetry(), MaxNodes: 6, Takes: takes,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			pool := coldPool(ctx, sim)
 			web := sim.Deploy(ctx, pool, workload.Replicas(0), workload.OnePerNode())
 			for _, node := range grow(ctx, sim, pool, web, 0, 3) {
-				step.Warm(ctx, sim, node)
+				steps.Warm(ctx, sim, node)
 			}
 			late := grow(ctx, sim, pool, web, 3, 5)
 
@@ -69,19 +73,19 @@ func twoOfFive(mode repairmode.Mode) framework.Spec {
 				awaitMark(ctx, sim, node, ttl)
 			}
 			unready.Lift(ctx)
-			Consistently(ctx, sim.History).Within(karpenter.SeveralLoops).Should(HaveDisruptedNothing())
+			Consistently(ctx, sim.History).Within(timing.SeveralLoops).Should(HaveDisruptedNothing())
 			for _, node := range late {
 				Expect(blocked(node)()).To(Happen())
 			}
 
 			By("letting one of them initialize")
 			recovered, stuck := late[0], late[1]
-			initialized := step.Warm(ctx, sim, recovered)
+			initialized := steps.Warm(ctx, sim, recovered)
 			Eventually(ctx, recovered.Node).ShouldNot(HaveCondition(sim.Provider.Details.ReadinessTTLCondition, metav1.ConditionTrue))
-			sim.AwaitDue(ctx, stuck.Touched, initialized, 0, lo.Ternary(mode == repairmode.Legacy, karpenter.LegacyRepairRetry, mode.Lag()))
+			sim.AwaitDue(ctx, stuck.Touched, initialized, 0, retry)
 
 			replacement := registered(ctx, sim, pool, 6)
-			step.Warm(ctx, sim, replacement)
+			steps.Warm(ctx, sim, replacement)
 			expectReplaced(ctx, sim, mode, stuck, replacement)
 			Expect(web.AwaitReady(ctx)).To(ContainElements(recovered, replacement))
 		},
@@ -105,7 +109,7 @@ func duringScaleUp(mode repairmode.Mode) framework.Spec {
 			awaitRepair(ctx, sim, mode, stuck, 2*headStart)
 			replacement := registered(ctx, sim, pool, 6)
 			for _, node := range append(booting, replacement) {
-				step.Warm(ctx, sim, node)
+				steps.Warm(ctx, sim, node)
 				Expect(marked(sim, node)()).NotTo(Happen())
 			}
 			expectReplaced(ctx, sim, mode, stuck, replacement)
@@ -126,15 +130,15 @@ var allStuck = framework.Spec{
 		awaitRepair(ctx, sim, repairmode.Default, first, ttl)
 
 		second := registered(ctx, sim, pool, 2)
-		sim.AwaitDue(ctx, blocked(second), awaitMark(ctx, sim, second, ttl), 0, karpenter.DisruptionLoop)
+		sim.AwaitDue(ctx, blocked(second), awaitMark(ctx, sim, second, ttl), 0, timing.DisruptionLoop)
 
 		By("waiting for the repair of the first node to be called off")
-		calledOff := sim.AwaitDue(ctx, first.Untainted, first.Tainted(), karpenter.ReplacementTimeout, karpenter.ReplacementPoll)
-		sim.AwaitDue(ctx, blocked(first), calledOff, 0, karpenter.DisruptionLoop)
-		sim.Never(ctx, karpenter.SeveralLoops, first.Deleted, second.Touched)
+		calledOff := sim.AwaitDue(ctx, first.Untainted, first.Tainted(), timing.ReplacementTimeout, timing.ReplacementPoll)
+		sim.AwaitDue(ctx, blocked(first), calledOff, 0, timing.DisruptionLoop)
+		sim.Never(ctx, timing.SeveralLoops, first.Deleted, second.Touched)
 
 		By("letting the second node initialize")
-		sim.AwaitDue(ctx, first.Deleted, step.Warm(ctx, sim, second), 0, karpenter.DisruptionLoop)
+		sim.AwaitDue(ctx, first.Deleted, steps.Warm(ctx, sim, second), 0, timing.DisruptionLoop)
 		expectReplaced(ctx, sim, repairmode.Default, first, second)
 		Expect(web.AwaitReady(ctx)).To(ConsistOf(second))
 		Expect(pool.EverLaunched()).To(HaveLen(2))
@@ -155,7 +159,7 @@ var allStuckLegacy = framework.Spec{
 
 		By("letting the next node initialize")
 		sound := registered(ctx, sim, pool, rounds+1)
-		step.Warm(ctx, sim, sound)
+		steps.Warm(ctx, sim, sound)
 		Expect(web.AwaitReady(ctx)).To(ConsistOf(sound))
 		repairmode.Legacy.ExpectRepairedOnly(sim, pool.EverLaunched()[:rounds]...)
 	},

@@ -17,9 +17,9 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/repairmode"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/repairmode"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // markingSpecs are about which nodes the provider marks, and when.
@@ -44,7 +44,7 @@ var slowButInTime = framework.Spec{
 		web := sim.Deploy(ctx, pool, workload.OnePerNode())
 		slow := registered(ctx, sim, pool, 1)
 		sim.Never(ctx, ttl-3*sim.Timeouts.React, marked(sim, slow), slow.Initialized)
-		step.Warm(ctx, sim, slow)
+		steps.Warm(ctx, sim, slow)
 		web.AwaitReady(ctx)
 
 		By("leaving a second node stuck")
@@ -69,12 +69,12 @@ var rebootedInTime = framework.Spec{
 		curable := fault.Causing(policy.Condition, policy.Status)
 		curable.Condition.Reason, curable.ClearedByReboot = policy.Reason, true
 		sim.Inject(ctx, curable, node)
-		Eventually(ctx, node.Claim).Within(policy.Toleration + karpenter.SeveralLoops + sim.Timeouts.Provision).
+		Eventually(ctx, node.Claim).Within(policy.Toleration + timing.SeveralLoops + sim.Timeouts.Provision).
 			Should(HaveCondition(karpv1.ConditionTypeRebooting, metav1.ConditionFalse, karpv1.RebootReasonSucceeded))
 		Expect(node.ClaimChanges().Since(node.Initialized())).
 			To(ContainElement(HaveField("Object", HaveCondition(karpv1.ConditionTypeInitialized, metav1.ConditionUnknown))))
 
-		sim.Never(ctx, 2*karpenter.DisruptionLoop, marked(sim, node), node.Tainted)
+		sim.Never(ctx, 2*timing.DisruptionLoop, marked(sim, node), node.Tainted)
 		Expect(web.AwaitReady(ctx)).To(ConsistOf(node))
 	},
 }
@@ -122,7 +122,7 @@ func badTTL(variant, value string) framework.Spec {
 var neverRegisters = framework.Spec{
 	ID:    "readiness-09",
 	Name:  "leaves a node that never registers to the registration timeout",
-	Needs: needsTTLAnd(provider.Injects(fault.NeverRegisters)), MaxNodes: 1, Takes: karpenter.RegistrationTimeout + time.Minute,
+	Needs: needsTTLAnd(provider.Injects(fault.NeverRegisters)), MaxNodes: 1, Takes: timing.RegistrationTimeout + time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		sim.Inject(ctx, fault.Spec{Type: fault.NeverRegisters, Count: 1})
 		pool := sim.NodePool(ctx, withTTL(sim, ttl))
@@ -130,7 +130,7 @@ var neverRegisters = framework.Spec{
 		absent := pool.Nth(ctx, 1, sim.Timeouts.Provision)
 		sim.Await(ctx, absent.Launched, sim.Timeouts.Provision)
 
-		sim.AwaitDue(ctx, absent.Deleted, absent.Became(karpv1.ConditionTypeRegistered, metav1.ConditionUnknown), karpenter.RegistrationTimeout, 0)
+		sim.AwaitDue(ctx, absent.Deleted, absent.Became(karpv1.ConditionTypeRegistered, metav1.ConditionUnknown), timing.RegistrationTimeout, 0)
 		sim.AwaitGone(ctx, sim.Timeouts.Terminate, absent)
 		Expect(web.AwaitReady(ctx)).NotTo(ContainElement(absent))
 		Expect(sim.History).To(HaveDeletedOnly(absent))

@@ -16,8 +16,8 @@ import (
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/repairmode"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/repairmode"
 )
 
 // Specs returns the suite.
@@ -39,7 +39,7 @@ func withTTL(sim *framework.Sandbox, limit time.Duration) nodepool.Option {
 // coldPool makes a pool with the usual TTL whose nodes initialize only when the spec warms them.
 func coldPool(ctx context.Context, sim *framework.Sandbox, options ...nodepool.Option) *framework.Pool {
 	GinkgoHelper()
-	return sim.NodePool(ctx, append([]nodepool.Option{withTTL(sim, ttl), nodepool.StartupTaint(step.Warming)}, options...)...)
+	return sim.NodePool(ctx, append([]nodepool.Option{withTTL(sim, ttl), nodepool.StartupTaint(steps.Warming)}, options...)...)
 }
 
 // registered waits for the nth node of a pool to register.

@@ -17,9 +17,9 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/repairmode"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/repairmode"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // stuckSpecs are about one node that never initializes.
@@ -59,7 +59,7 @@ func keepsStartupTaint(id, name, budget string) []framework.Spec {
 				Expect(stuck.Claim()).To(HaveCondition(karpv1.ConditionTypeInitialized, metav1.ConditionUnknown, "StartupTaintsExist"))
 
 				replacement := registered(ctx, sim, pool, 2)
-				step.Warm(ctx, sim, replacement)
+				steps.Warm(ctx, sim, replacement)
 				expectReplaced(ctx, sim, mode, stuck, replacement)
 				Expect(web.AwaitReady(ctx)).To(ConsistOf(replacement))
 			},
@@ -110,12 +110,13 @@ var withoutTTL = framework.Spec{
 	Name:     "launches another node within the hour for a pod whose node never initializes, with no TTL set",
 	MaxNodes: 2, Takes: time.Hour + 2*time.Minute,
 	KnownBug: &framework.KnownBug{
-		Report: "https://github.com/kubernetes-sigs/karpenter/issues/3242",
+		Problem: "A node that registers and never initializes stays for ever, and its pod gets no other.",
+		Report:  "https://github.com/kubernetes-sigs/karpenter/issues/3242",
 		Cause: "Liveness.Reconcile in pkg/controllers/nodeclaim/lifecycle/liveness.go has no timeout for a NodeClaim " +
 			"that is Registered, and provisioning goes on counting on its node.",
 	},
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
-		pool := sim.NodePool(ctx, nodepool.StartupTaint(step.Warming), nodepool.Consolidate(0))
+		pool := sim.NodePool(ctx, nodepool.StartupTaint(steps.Warming), nodepool.Consolidate(0))
 		web := sim.Deploy(ctx, pool)
 		stuck := registered(ctx, sim, pool, 1)
 		Eventually(ctx, stuck.Claim).Within(sim.Timeouts.Provision).
@@ -124,7 +125,7 @@ var withoutTTL = framework.Spec{
 		sim.ExpectFixed(func(g Gomega) {
 			g.Eventually(ctx, func() history.Moment {
 				return pool.Claims().First("a second node was launched", func(claim *karpv1.NodeClaim) bool { return claim.Name != stuck.Name })
-			}).Within(time.Hour).WithPolling(karpenter.PodRecheck).Should(Happen())
+			}).Within(time.Hour).WithPolling(timing.PodRecheck).Should(Happen())
 		})
 
 		if len(pool.EverLaunched()) == 1 {
@@ -133,7 +134,7 @@ var withoutTTL = framework.Spec{
 			sim.Delete(ctx, stuck.Claim())
 		}
 		replacement := registered(ctx, sim, pool, 2)
-		step.Warm(ctx, sim, replacement)
+		steps.Warm(ctx, sim, replacement)
 		Expect(web.AwaitReady(ctx)).To(ConsistOf(replacement))
 	},
 }

@@ -6,15 +6,14 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/repairmode"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/repairmode"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 func breakerSpecs() []framework.Spec {
@@ -25,36 +24,40 @@ func breakerTrips(mode repairmode.Mode) framework.Spec {
 	return framework.Spec{
 		ID:    "repair-06",
 		Name:  "repairs nothing, and says so, while two of five nodes are unhealthy",
-		Needs: needsOwnCondition, MaxNodes: 5, Takes: 3 * time.Minute,
+		Needs: steps.NeedsUnhealthy, MaxNodes: 5, Takes: 3 * time.Minute,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
-			_, nodes := step.Fill(ctx, sim, sim.NodePool(ctx), 5)
+			_, nodes := steps.Fill(ctx, sim, sim.NodePool(ctx), 5)
 
-			ill := sicken(ctx, sim, nodes[0], nodes[1])
+			problem := steps.MakeUnhealthy(ctx, sim, nodes[0], nodes[1])
 			for _, sick := range nodes[:2] {
-				sim.AwaitDue(ctx, blocked(sick), sick.Reported(ill.Condition, ill.Status), ill.Toleration, mode.Lag())
+				sim.AwaitDue(ctx, blocked(sick), sick.Reported(problem.Condition, problem.Status), problem.Toleration, mode.Lag())
 				Expect(sick.Events().Saying("NodeRepairBlocked")).To(HaveEach(HaveField("Object.Type", corev1.EventTypeWarning)))
 				Expect(sick.Events()).To(HaveEvent("NodeRepairBlocked", "20%"))
 			}
-			Consistently(ctx, sim.History).Within(karpenter.SeveralLoops).Should(HaveDisruptedNothing())
+			Consistently(ctx, sim.History).Within(timing.SeveralLoops).Should(HaveDisruptedNothing())
 		},
 	}
 }
 
 func breakerReleases(mode repairmode.Mode) framework.Spec {
+	takes := 3 * time.Minute
+	if mode == repairmode.Legacy {
+		takes = 7 * time.Minute
+	}
 	return framework.Spec{
 		ID:    "repair-07",
 		Name:  "repairs one of two unhealthy nodes in five once the other recovers",
-		Since: mode.FirstToRetry(), Needs: needsOwnCondition, MaxNodes: 6, Takes: lo.Ternary(mode == repairmode.Legacy, 7*time.Minute, 3*time.Minute),
+		Since: mode.FirstToRetry(), Needs: steps.NeedsUnhealthy, MaxNodes: 6, Takes: takes,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
-			web, nodes := step.Fill(ctx, sim, sim.NodePool(ctx), 5)
-			recovering, sick := sicken(ctx, sim, nodes[0]), nodes[1]
-			ill := sicken(ctx, sim, sick)
-			refused := sim.AwaitDue(ctx, blocked(sick), ill.onset, ill.Toleration, mode.Lag())
+			web, nodes := steps.Fill(ctx, sim, sim.NodePool(ctx), 5)
+			recovering, sick := steps.MakeUnhealthy(ctx, sim, nodes[0]), nodes[1]
+			problem := steps.MakeUnhealthy(ctx, sim, sick)
+			refused := sim.AwaitDue(ctx, blocked(sick), problem.Reported, problem.Toleration, mode.Lag())
 
 			By("letting one node recover")
 			recovered := recovering.Lift(ctx)
 			if mode == repairmode.Legacy {
-				mode.ExpectRepair(ctx, sim, sick, refused, karpenter.LegacyRepairRetry)
+				mode.ExpectRepair(ctx, sim, sick, refused, timing.LegacyRepairRetry)
 			} else {
 				mode.ExpectRepair(ctx, sim, sick, recovered, 0)
 			}

@@ -16,9 +16,9 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/repairmode"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/repairmode"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 func conditionSpecs() []framework.Spec {
@@ -65,13 +65,13 @@ func oneOfFive(mode repairmode.Mode) framework.Spec {
 	return framework.Spec{
 		ID:    "repair-03",
 		Name:  "replaces only the one node of five that has the provider's own condition",
-		Needs: needsOwnCondition, MaxNodes: 6, Takes: 2 * time.Minute,
+		Needs: steps.NeedsUnhealthy, MaxNodes: 6, Takes: 2 * time.Minute,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			pool := sim.NodePool(ctx)
-			web, nodes := step.Fill(ctx, sim, pool, 5)
+			web, nodes := steps.Fill(ctx, sim, pool, 5)
 
-			ill := sicken(ctx, sim, nodes[2])
-			mode.ExpectRepair(ctx, sim, nodes[2], ill.onset, ill.Toleration)
+			problem := steps.MakeUnhealthy(ctx, sim, nodes[2])
+			mode.ExpectRepair(ctx, sim, nodes[2], problem.Reported, problem.Toleration)
 
 			Expect(web.AwaitReady(ctx)).To(ConsistOf(pool.Machines()))
 			Expect(pool.EverLaunched()).To(HaveLen(6))
@@ -83,16 +83,16 @@ func tolerated(mode repairmode.Mode) framework.Spec {
 	return framework.Spec{
 		ID: "repair-04", Variant: "young",
 		Name:  "counts the toleration from the condition's start, also on a node that is older than it",
-		Needs: needsOwnCondition, MaxNodes: 2, Takes: 3 * time.Minute,
+		Needs: steps.NeedsUnhealthy, MaxNodes: 2, Takes: 3 * time.Minute,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			node := sim.Deploy(ctx, sim.NodePool(ctx)).AwaitReady(ctx)[0]
 
 			By("letting the healthy node grow older than the toleration")
 			policy, _ := sim.Provider.OwnRepair(false)
-			sim.Never(ctx, policy.Toleration+karpenter.DisruptionLoop, node.Touched)
+			sim.Never(ctx, policy.Toleration+timing.DisruptionLoop, node.Touched)
 
-			ill := sicken(ctx, sim, node)
-			mode.ExpectRepair(ctx, sim, node, ill.onset, ill.Toleration)
+			problem := steps.MakeUnhealthy(ctx, sim, node)
+			mode.ExpectRepair(ctx, sim, node, problem.Reported, problem.Toleration)
 		},
 	}
 }
@@ -101,18 +101,18 @@ func cleared(mode repairmode.Mode) framework.Spec {
 	return framework.Spec{
 		ID: "repair-04", Variant: "cleared",
 		Name:  "spares a node whose condition clears in time, and starts the count anew when it returns",
-		Needs: needsOwnCondition, MaxNodes: 2, Takes: 4 * time.Minute,
+		Needs: steps.NeedsUnhealthy, MaxNodes: 2, Takes: 4 * time.Minute,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			node := sim.Deploy(ctx, sim.NodePool(ctx)).AwaitReady(ctx)[0]
-			first := sicken(ctx, sim, node)
+			first := steps.MakeUnhealthy(ctx, sim, node)
 			sim.Never(ctx, first.Toleration/2, node.Touched)
 
 			By("clearing the condition half-way through its toleration")
 			first.Lift(ctx)
-			sim.Never(ctx, first.Toleration+karpenter.SeveralLoops, node.Touched)
+			sim.Never(ctx, first.Toleration+timing.SeveralLoops, node.Touched)
 
-			second := sicken(ctx, sim, node)
-			mode.ExpectRepair(ctx, sim, node, second.onset, second.Toleration)
+			second := steps.MakeUnhealthy(ctx, sim, node)
+			mode.ExpectRepair(ctx, sim, node, second.Reported, second.Toleration)
 		},
 	}
 }
@@ -120,16 +120,16 @@ func cleared(mode repairmode.Mode) framework.Spec {
 var replacementFirst = framework.Spec{
 	ID:    "repair-05",
 	Name:  "deletes the unhealthy node only once its replacement is initialized",
-	Needs: needsOwnCondition, MaxNodes: 2, Takes: 3 * time.Minute,
+	Needs: steps.NeedsUnhealthy, MaxNodes: 2, Takes: 3 * time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
-		pool := sim.NodePool(ctx, nodepool.StartupTaint(step.Warming))
+		pool := sim.NodePool(ctx, nodepool.StartupTaint(steps.Warming))
 		web := sim.Deploy(ctx, pool)
 		sick := pool.Nth(ctx, 1, sim.Timeouts.Provision)
-		step.Warm(ctx, sim, sick)
+		steps.Warm(ctx, sim, sick)
 		web.AwaitReady(ctx)
 
-		ill := sicken(ctx, sim, sick)
-		sim.AwaitDue(ctx, sick.Tainted, ill.onset, ill.Toleration, karpenter.DisruptionLoop)
+		problem := steps.MakeUnhealthy(ctx, sim, sick)
+		sim.AwaitDue(ctx, sick.Tainted, problem.Reported, problem.Toleration, timing.DisruptionLoop)
 
 		By("keeping the replacement from initializing for a while")
 		replacement := pool.Nth(ctx, 2, sim.Timeouts.React)
@@ -138,8 +138,8 @@ var replacementFirst = framework.Spec{
 		Expect(web.Machines()).To(ConsistOf(sick))
 
 		By("letting it initialize")
-		initialized := step.Warm(ctx, sim, replacement)
-		Expect(sim.AwaitDue(ctx, sick.Deleted, initialized, 0, karpenter.ReplacementPoll)).To(ComeAfter(initialized))
+		initialized := steps.Warm(ctx, sim, replacement)
+		Expect(sim.AwaitDue(ctx, sick.Deleted, initialized, 0, timing.ReplacementPoll)).To(ComeAfter(initialized))
 		sim.AwaitGone(ctx, sim.Timeouts.Terminate, sick)
 		Expect(web.AwaitReady(ctx)).To(ConsistOf(replacement))
 		repairmode.Default.ExpectRepairedOnly(sim, sick)

@@ -14,9 +14,9 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/repairmode"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/repairmode"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // guardSpecs are about what may hold back a repair in default mode, and what may not.
@@ -38,13 +38,13 @@ func budgetOfZero(variant, phrase string, closed, open nodepool.Option) framewor
 	return framework.Spec{
 		ID: "repair-08", Variant: variant,
 		Name:  "waits under " + phrase + ", and repairs once that is lifted",
-		Needs: needsOwnCondition, MaxNodes: 2, Takes: 3 * time.Minute,
+		Needs: steps.NeedsUnhealthy, MaxNodes: 2, Takes: 3 * time.Minute,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			pool := sim.NodePool(ctx, closed)
 			sick := sim.Deploy(ctx, pool).AwaitReady(ctx)[0]
 
-			ill := sicken(ctx, sim, sick)
-			sim.Never(ctx, ill.Toleration+karpenter.SeveralLoops, sick.Touched)
+			problem := steps.MakeUnhealthy(ctx, sim, sick)
+			sim.Never(ctx, problem.Toleration+timing.SeveralLoops, sick.Touched)
 			Expect(sim.History.Events().About(pool.Name)).To(HaveEvent("DisruptionBlocked", "Unhealthy", "budget"))
 
 			By("lifting the budget")
@@ -56,28 +56,28 @@ func budgetOfZero(variant, phrase string, closed, open nodepool.Option) framewor
 var doNotDisruptNode = framework.Spec{
 	ID:    "repair-09",
 	Name:  "repairs a node that is annotated do-not-disrupt, and whose do-not-repair is false",
-	Needs: needsOwnCondition, MaxNodes: 2, Takes: 2 * time.Minute,
+	Needs: steps.NeedsUnhealthy, MaxNodes: 2, Takes: 2 * time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		sick := sim.Deploy(ctx, sim.NodePool(ctx)).AwaitReady(ctx)[0]
 		sim.Annotate(ctx, sick.Node(), karpv1.DoNotDisruptAnnotationKey, "true")
 		sim.Annotate(ctx, sick.Node(), karpv1.DoNotRepairAnnotationKey, "false")
 
-		ill := sicken(ctx, sim, sick)
-		repairmode.Default.ExpectRepair(ctx, sim, sick, ill.onset, ill.Toleration)
+		problem := steps.MakeUnhealthy(ctx, sim, sick)
+		repairmode.Default.ExpectRepair(ctx, sim, sick, problem.Reported, problem.Toleration)
 	},
 }
 
 var doNotRepairNode = framework.Spec{
 	ID:    "repair-10",
 	Name:  "spares a node for as long as it is annotated do-not-repair, and says why",
-	Needs: needsOwnCondition, MaxNodes: 2, Takes: 3 * time.Minute,
+	Needs: steps.NeedsUnhealthy, MaxNodes: 2, Takes: 3 * time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		sick := sim.Deploy(ctx, sim.NodePool(ctx)).AwaitReady(ctx)[0]
 		sim.Annotate(ctx, sick.Node(), karpv1.DoNotRepairAnnotationKey, "true")
 
-		ill := sicken(ctx, sim, sick)
-		sim.Never(ctx, ill.Toleration+karpenter.SeveralLoops, sick.Touched)
-		step.AwaitBlocked(ctx, sim, sick, karpv1.DoNotRepairAnnotationKey)
+		problem := steps.MakeUnhealthy(ctx, sim, sick)
+		sim.Never(ctx, problem.Toleration+timing.SeveralLoops, sick.Touched)
+		steps.AwaitBlocked(ctx, sim, sick, karpv1.DoNotRepairAnnotationKey)
 
 		By("removing the annotation")
 		repairmode.Default.ExpectRepair(ctx, sim, sick, sim.Annotate(ctx, sick.Node(), karpv1.DoNotRepairAnnotationKey, ""), 0)
@@ -102,12 +102,12 @@ func boundedDrain(variant, phrase string, poolBound func(policy time.Duration) t
 			web := sim.Deploy(ctx, sim.NodePool(ctx, options...), workload.DoNotDisrupt(), workload.Grace(podGrace))
 			sick := web.AwaitReady(ctx)[0]
 
-			ill := sicken(ctx, sim, sick)
-			repairmode.Default.ExpectRepair(ctx, sim, sick, ill.onset, ill.Toleration)
+			problem := steps.MakeUnhealthy(ctx, sim, sick)
+			repairmode.Default.ExpectRepair(ctx, sim, sick, problem.Reported, problem.Toleration)
 
 			// The deadline is written just before the deletion, and both are rounded down to seconds.
 			Expect(sick.Deadline().At).To(BeTemporally("~", sick.Deleted().Earliest.Add(bound), history.Skew))
-			Expect(sick.Pods().Deleted("the pod was deleted")).To(BeDue(sick.Deadline(), -podGrace, karpenter.EvictionRetry+sim.Timeouts.React))
+			Expect(sick.Pods().Deleted("the pod was deleted")).To(BeDue(sick.Deadline(), -podGrace, timing.EvictionRetry+sim.Timeouts.React))
 			Expect(sick.Pods().Ever()).NotTo(ContainElement(Satisfy(history.Evicted)))
 			Expect(web.AwaitReady(ctx)).NotTo(ContainElement(sick))
 		},

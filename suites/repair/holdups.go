@@ -7,7 +7,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -19,9 +18,9 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/repairmode"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/repairmode"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // holdUpSpecs are about pods and capacity that hold up a repair.
@@ -33,7 +32,7 @@ func holdUpSpecs() []framework.Spec {
 	return slices.Concat(inMode(repairmode.Default, specs...), repairmode.Both(fitsNowhere), repairmode.Both(nominated))
 }
 
-func noBound(blocker step.Blocker) framework.Spec {
+func noBound(blocker steps.Blocker) framework.Spec {
 	return framework.Spec{
 		ID: "repair-20", Variant: blocker.Variant,
 		Name:     "asks for a grace period, and does not begin, while a drain without a bound would wait for " + blocker.Phrase,
@@ -43,9 +42,9 @@ func noBound(blocker step.Blocker) framework.Spec {
 			sick := web.AwaitReady(ctx)[0]
 			release := blocker.Block(ctx, sim, web)
 
-			afflict(ctx, sim, sick, unbounded)
-			sim.Never(ctx, unbounded.Toleration+karpenter.SeveralLoops, sick.Touched)
-			Eventually(ctx, sick.Events).Within(karpenter.EventRepeat + karpenter.DisruptionLoop).Should(HaveEvent("DisruptionBlocked", "termination grace period"))
+			inject(ctx, sim, sick, unbounded)
+			sim.Never(ctx, unbounded.Toleration+timing.SeveralLoops, sick.Touched)
+			Eventually(ctx, sick.Events).Within(timing.EventRepeat + timing.DisruptionLoop).Should(HaveEvent("DisruptionBlocked", "termination grace period"))
 
 			By("unprotecting the pod")
 			repairmode.Default.ExpectRepair(ctx, sim, sick, release(), 0)
@@ -64,8 +63,8 @@ var poolBoundOnly = framework.Spec{
 		web := sim.Deploy(ctx, sim.NodePool(ctx, nodepool.TerminationGracePeriod(bound)), workload.DoNotDisrupt())
 		sick := web.AwaitReady(ctx)[0]
 
-		ill := afflict(ctx, sim, sick, unbounded)
-		repairmode.Default.ExpectRepair(ctx, sim, sick, ill.onset, ill.Toleration)
+		problem := inject(ctx, sim, sick, unbounded)
+		repairmode.Default.ExpectRepair(ctx, sim, sick, problem.Reported, problem.Toleration)
 		expectDrainBound(sick, bound)
 		Expect(sick.Deleted()).To(ComeAfter(web.AwaitReady(ctx)[0].Initialized()))
 	},
@@ -81,29 +80,33 @@ var noCapacity = framework.Spec{
 		sick := web.AwaitReady(ctx)[0]
 		shortage := sim.Inject(ctx, fault.Spec{Type: fault.InsufficientCapacity})
 
-		ill := sicken(ctx, sim, sick)
-		sim.AwaitDue(ctx, sick.Tainted, ill.onset, ill.Toleration, karpenter.DisruptionLoop)
+		problem := steps.MakeUnhealthy(ctx, sim, sick)
+		sim.AwaitDue(ctx, sick.Tainted, problem.Reported, problem.Toleration, timing.DisruptionLoop)
 		Eventually(ctx, func() []history.Moment {
 			return sick.NodeChanges().Onsets("the node was tainted", history.Tainted(karpv1.DisruptedTaintKey))
-		}).Within(attempts * (karpenter.DisruptionLoop + sim.Timeouts.React)).Should(WithTransform(
+		}).Within(attempts * (timing.DisruptionLoop + sim.Timeouts.React)).Should(WithTransform(
 			func(taints []history.Moment) int { return len(taints) }, BeNumerically(">=", attempts)))
 		Expect(len(sick.ClaimChanges().Onsets("the node was chosen", history.Disrupting))).To(BeNumerically(">=", attempts-1))
 		Expect(sick.Deleted()).NotTo(Happen())
-		Expect(step.PodDeleted(sick)()).NotTo(Happen())
+		Expect(steps.PodDeleted(sick)()).NotTo(Happen())
 
 		By("ending the shortage")
 		shortage.Lift(ctx)
-		sim.AwaitGone(ctx, karpenter.SeveralLoops+sim.Timeouts.Provision+sim.Timeouts.Terminate, sick)
+		sim.AwaitGone(ctx, timing.SeveralLoops+sim.Timeouts.Provision+sim.Timeouts.Terminate, sick)
 		Expect(sick.Deleted()).To(ComeAfter(web.AwaitReady(ctx)[0].Initialized()))
 		Expect(sick.DisruptionReasons()).To(ConsistOf(karpv1.DisruptionReasonUnhealthy))
 	},
 }
 
 func fitsNowhere(mode repairmode.Mode) framework.Spec {
+	verb := "keeps"
+	if mode == repairmode.Legacy {
+		verb = "repairs"
+	}
 	return framework.Spec{
 		ID: "repair-21", Variant: "fits-nowhere",
-		Name:  lo.Ternary(mode == repairmode.Legacy, "repairs", "keeps") + " an unhealthy node with a pod that no other node could take",
-		Needs: needsOwnCondition, MaxNodes: 2, Takes: 3 * time.Minute,
+		Name:  verb + " an unhealthy node with a pod that no other node could take",
+		Needs: steps.NeedsUnhealthy, MaxNodes: 2, Takes: 3 * time.Minute,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			const handMade = "sawhorse.test/hand-made"
 			pool := sim.NodePool(ctx)
@@ -112,13 +115,13 @@ func fitsNowhere(mode repairmode.Mode) framework.Spec {
 			picky := sim.Deploy(ctx, pool, workload.Select(handMade, "true"))
 			picky.AwaitReady(ctx)
 
-			ill := sicken(ctx, sim, sick)
+			problem := steps.MakeUnhealthy(ctx, sim, sick)
 			if mode == repairmode.Legacy {
-				mode.ExpectRepair(ctx, sim, sick, ill.onset, ill.Toleration)
+				mode.ExpectRepair(ctx, sim, sick, problem.Reported, problem.Toleration)
 				return
 			}
-			sim.Never(ctx, ill.Toleration+karpenter.SeveralLoops, sick.Touched)
-			Eventually(ctx, sick.Events).Within(karpenter.EventRepeat + karpenter.DisruptionLoop).Should(HaveEvent("DisruptionBlocked", handMade))
+			sim.Never(ctx, problem.Toleration+timing.SeveralLoops, sick.Touched)
+			Eventually(ctx, sick.Events).Within(timing.EventRepeat + timing.DisruptionLoop).Should(HaveEvent("DisruptionBlocked", handMade))
 
 			By("removing that pod")
 			mode.ExpectRepair(ctx, sim, sick, picky.Scale(ctx, 0), 0)
@@ -127,27 +130,31 @@ func fitsNowhere(mode repairmode.Mode) framework.Spec {
 }
 
 func nominated(mode repairmode.Mode) framework.Spec {
+	verb := "keeps"
+	if mode == repairmode.Legacy {
+		verb = "repairs"
+	}
 	return framework.Spec{
 		ID: "repair-21", Variant: "nominated",
-		Name:  lo.Ternary(mode == repairmode.Legacy, "repairs", "keeps") + " an unhealthy node that it has picked for a pending pod",
-		Needs: needsOwnCondition, MaxNodes: 2, Takes: 3 * time.Minute,
+		Name:  verb + " an unhealthy node that it has picked for a pending pod",
+		Needs: steps.NeedsUnhealthy, MaxNodes: 2, Takes: 3 * time.Minute,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			pool := sim.NodePool(ctx)
 			sick := sim.Deploy(ctx, pool).AwaitReady(ctx)[0]
 			waiting := pendingForEver(ctx, sim, pool)
-			Eventually(ctx, waiting.Events).Within(karpenter.BatchMax + sim.Timeouts.React).Should(HaveEvent("Nominated", sick.Name))
+			Eventually(ctx, waiting.Events).Within(timing.BatchMax + sim.Timeouts.React).Should(HaveEvent("Nominated", sick.Name))
 
-			ill := sicken(ctx, sim, sick)
+			problem := steps.MakeUnhealthy(ctx, sim, sick)
 			if mode == repairmode.Legacy {
-				mode.ExpectRepair(ctx, sim, sick, ill.onset, ill.Toleration)
+				mode.ExpectRepair(ctx, sim, sick, problem.Reported, problem.Toleration)
 				return
 			}
-			sim.Never(ctx, ill.Toleration+karpenter.SeveralLoops, sick.Touched)
+			sim.Never(ctx, problem.Toleration+timing.SeveralLoops, sick.Touched)
 
 			By("removing the pending pod")
 			// The nomination was last renewed at most one recheck ago.
-			renewal := karpenter.PodRecheck + karpenter.BatchIdle + history.Skew
-			sim.AwaitDue(ctx, sick.Touched, sim.Delete(ctx, waiting.Object), karpenter.Nomination-renewal, renewal+karpenter.DisruptionLoop)
+			renewal := timing.PodRecheck + timing.BatchIdle + history.Skew
+			sim.AwaitDue(ctx, sick.Touched, sim.Delete(ctx, waiting.Object), timing.Nomination-renewal, renewal+timing.DisruptionLoop)
 			sim.AwaitGone(ctx, sim.Timeouts.Provision+sim.Timeouts.Terminate, sick)
 			mode.ExpectRepairedOnly(sim, sick)
 		},

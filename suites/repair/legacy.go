@@ -6,7 +6,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
@@ -15,9 +14,9 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/repairmode"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/repairmode"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // longGrace is a terminationGracePeriod that no spec waits out.
@@ -46,8 +45,8 @@ var legacyBudget = framework.Spec{
 		web := sim.Deploy(ctx, pool)
 		sick := web.AwaitReady(ctx)[0]
 
-		ill := sicken(ctx, sim, sick)
-		repairmode.Legacy.ExpectRepair(ctx, sim, sick, ill.onset, ill.Toleration)
+		problem := steps.MakeUnhealthy(ctx, sim, sick)
+		repairmode.Legacy.ExpectRepair(ctx, sim, sick, problem.Reported, problem.Toleration)
 		Expect(web.AwaitReady(ctx)[0].Created()).To(ComeAfter(sick.Deleted()))
 		Expect(sim.Metric(ctx, "nodeclaims_disrupted_total", map[string]string{"nodepool": pool.Name, "reason": "unhealthy"})).To(ConsistOf(1.0))
 	},
@@ -57,7 +56,7 @@ func legacyNodeAnnotation(variant, key string) framework.Spec {
 	return framework.Spec{
 		ID: "repair-13", Variant: variant,
 		Name:  "repairs a node that is annotated " + key + " in legacy mode",
-		Needs: needsOwnCondition, MaxNodes: 1, Takes: 2 * time.Minute,
+		Needs: steps.NeedsUnhealthy, MaxNodes: 1, Takes: 2 * time.Minute,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			web := sim.Deploy(ctx, sim.NodePool(ctx))
 			sick := web.AwaitReady(ctx)[0]
@@ -67,11 +66,11 @@ func legacyNodeAnnotation(variant, key string) framework.Spec {
 	}
 }
 
-func legacyProtectedPod(blocker step.Blocker) framework.Spec {
+func legacyProtectedPod(blocker steps.Blocker) framework.Spec {
 	return framework.Spec{
 		ID: "repair-13", Variant: blocker.Variant,
 		Name:  "deletes " + blocker.Phrase + " at once in legacy mode",
-		Needs: needsOwnCondition, MaxNodes: 1, Takes: 2 * time.Minute,
+		Needs: steps.NeedsUnhealthy, MaxNodes: 1, Takes: 2 * time.Minute,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			web := sim.Deploy(ctx, sim.NodePool(ctx))
 			sick := web.AwaitReady(ctx)[0]
@@ -84,7 +83,7 @@ func legacyProtectedPod(blocker step.Blocker) framework.Spec {
 var legacyDeadline = framework.Spec{
 	ID:    "repair-14",
 	Name:  "makes the moment of repair the deadline in legacy mode, whatever the grace of pool and pod",
-	Needs: needsOwnCondition, MaxNodes: 1, Takes: 2 * time.Minute,
+	Needs: steps.NeedsUnhealthy, MaxNodes: 1, Takes: 2 * time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		web := sim.Deploy(ctx, sim.NodePool(ctx, nodepool.TerminationGracePeriod(longGrace)), workload.SlowToStop(longGrace/2))
 		sick := web.AwaitReady(ctx)[0]
@@ -98,36 +97,40 @@ var legacyDeadline = framework.Spec{
 // expectForcefulRepair sickens a node, and expects legacy repair to delete its pod at once and not to evict it.
 func expectForcefulRepair(ctx context.Context, sim *framework.Sandbox, web *framework.Workload, sick history.Machine) {
 	GinkgoHelper()
-	ill := sicken(ctx, sim, sick)
-	repairmode.Legacy.ExpectRepair(ctx, sim, sick, ill.onset, ill.Toleration)
-	Expect(step.PodDeleted(sick)()).To(BeDue(sick.Deleted(), 0, sim.Timeouts.React))
+	problem := steps.MakeUnhealthy(ctx, sim, sick)
+	repairmode.Legacy.ExpectRepair(ctx, sim, sick, problem.Reported, problem.Toleration)
+	Expect(steps.PodDeleted(sick)()).To(BeDue(sick.Deleted(), 0, sim.Timeouts.React))
 	Expect(sick.Pods().Ever()).NotTo(ContainElement(Satisfy(history.Evicted)))
 	// With no grace at all, the pod's object would go while its containers still run.
-	Expect(sick.Pods().Since(step.PodDeleted(sick)())[0].Object.DeletionGracePeriodSeconds).To(HaveValue(BeEquivalentTo(1)), "the pod's grace")
+	Expect(sick.Pods().Since(steps.PodDeleted(sick)())[0].Object.DeletionGracePeriodSeconds).To(HaveValue(BeEquivalentTo(1)), "the pod's grace")
 	Expect(web.AwaitReady(ctx)).NotTo(ContainElement(sick))
 }
 
 func alreadyDeleting(mode repairmode.Mode) framework.Spec {
+	verb := "keeps"
+	if mode == repairmode.Legacy {
+		verb = "brings forward"
+	}
 	return framework.Spec{
 		ID: "repair-14", Variant: "draining",
-		Name:  lo.Ternary(mode == repairmode.Legacy, "brings forward", "keeps") + " the deadline of a node that turns unhealthy while it drains",
-		Needs: needsOwnCondition, MaxNodes: 1, Takes: 3 * time.Minute,
+		Name:  verb + " the deadline of a node that turns unhealthy while it drains",
+		Needs: steps.NeedsUnhealthy, MaxNodes: 1, Takes: 3 * time.Minute,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			pod := sim.Pod(ctx, sim.NodePool(ctx, nodepool.TerminationGracePeriod(longGrace)), workload.DoNotDisrupt())
 			node := pod.AwaitReady(ctx)[0]
 			sim.Delete(ctx, node.Claim())
 			deadline := sim.Await(ctx, node.Deadline, sim.Timeouts.React)
 
-			ill := sicken(ctx, sim, node)
+			problem := steps.MakeUnhealthy(ctx, sim, node)
 			if mode == repairmode.Legacy {
-				sim.AwaitDue(ctx, step.PodDeleted(node), ill.onset, ill.Toleration, karpenter.EvictionRetry)
-				Expect(node.Deadline()).To(BeDue(ill.onset, ill.Toleration, sim.Timeouts.React))
+				sim.AwaitDue(ctx, steps.PodDeleted(node), problem.Reported, problem.Toleration, timing.EvictionRetry)
+				Expect(node.Deadline()).To(BeDue(problem.Reported, problem.Toleration, sim.Timeouts.React))
 			} else {
-				sim.Never(ctx, ill.Toleration+karpenter.SeveralLoops, step.PodDeleted(node), node.Disrupted)
+				sim.Never(ctx, problem.Toleration+timing.SeveralLoops, steps.PodDeleted(node), node.Disrupted)
 				Expect(node.Deadline()).To(Equal(deadline))
 
 				By("releasing the pod")
-				sim.AwaitDue(ctx, step.PodDeleted(node), sim.Annotate(ctx, pod.Object, karpv1.DoNotDisruptAnnotationKey, ""), 0, karpenter.EvictionRetry)
+				sim.AwaitDue(ctx, steps.PodDeleted(node), sim.Annotate(ctx, pod.Object, karpv1.DoNotDisruptAnnotationKey, ""), 0, timing.EvictionRetry)
 			}
 			sim.AwaitGone(ctx, sim.Timeouts.Terminate, node)
 		},

@@ -17,12 +17,12 @@ import (
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/repairmode"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/repairmode"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
-// These policies stand in for the provider's where a spec needs what no provider need have.
+// These policies replace the provider's where a spec needs what no provider need have.
 // They are one set, so that the controller restarts for them only once in each mode.
 var (
 	fallback  = policyFor("SawhorseFallback", "", 90*time.Second, new(2*time.Minute))
@@ -72,36 +72,39 @@ func matchingReason(mode repairmode.Mode) framework.Spec {
 		Since: "v1.15.0", Settings: testPolicies, Needs: needsTestPolicies, MaxNodes: 2, Takes: 2 * time.Minute,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			sick := sim.Deploy(ctx, sim.NodePool(ctx)).AwaitReady(ctx)[0]
-			afflict(ctx, sim, sick, patient)
+			inject(ctx, sim, sick, patient)
 
-			ill := afflict(ctx, sim, sick, fatal, because(fatalReason))
-			mode.ExpectRepair(ctx, sim, sick, ill.onset, fatal.Toleration)
-			expectDrainBound(sick, lo.Ternary(mode == repairmode.Legacy, 0, *fatal.DrainBound))
+			problem := inject(ctx, sim, sick, fatal, because(fatalReason))
+			mode.ExpectRepair(ctx, sim, sick, problem.Reported, fatal.Toleration)
+			expectDrainBound(sick, mode.DrainBound(fatal))
 		},
 	}
 }
 
 func unmatchedReason(mode repairmode.Mode) framework.Spec {
+	verb := "applies the fallback policy to"
+	if mode == repairmode.Legacy {
+		verb = "ignores"
+	}
 	return framework.Spec{
 		ID: "repair-03", Variant: "unmatched-reason",
-		Name: lo.Ternary(mode == repairmode.Legacy, "ignores", "applies the fallback policy to") +
-			" a reason that no regex matches, and ignores a status that no policy lists",
+		Name:  verb + " a reason that no regex matches, and ignores a status that no policy lists",
 		Since: "v1.15.0", Settings: testPolicies, Needs: needsTestPolicies, MaxNodes: 3, Takes: 5 * time.Minute,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
-			_, nodes := step.Fill(ctx, sim, sim.NodePool(ctx), 2)
+			_, nodes := steps.Fill(ctx, sim, sim.NodePool(ctx), 2)
 			sick, unsure := nodes[0], nodes[1]
 			unlisted := fatal
 			unlisted.Status = corev1.ConditionUnknown
-			afflict(ctx, sim, unsure, unlisted, because(fatalReason))
+			inject(ctx, sim, unsure, unlisted, because(fatalReason))
 
-			ill := afflict(ctx, sim, sick, fatal, because(otherReason))
+			problem := inject(ctx, sim, sick, fatal, because(otherReason))
 			if mode == repairmode.Legacy {
 				sim.Never(ctx, fallback.Toleration+sim.Timeouts.React, sick.Touched)
 				// Here an empty regex stands for any reason of the policy's own condition.
-				ill = afflict(ctx, sim, sick, fallback, because(otherReason))
+				problem = inject(ctx, sim, sick, fallback, because(otherReason))
 			}
-			mode.ExpectRepair(ctx, sim, sick, ill.onset, fallback.Toleration)
-			expectDrainBound(sick, lo.Ternary(mode == repairmode.Legacy, 0, *fallback.DrainBound))
+			mode.ExpectRepair(ctx, sim, sick, problem.Reported, fallback.Toleration)
+			expectDrainBound(sick, mode.DrainBound(fallback))
 		},
 	}
 }
@@ -113,8 +116,8 @@ var replacementOutranksReboot = framework.Spec{
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		pool := sim.NodePool(ctx, nodepool.Budget("0"))
 		sick := sim.Deploy(ctx, pool).AwaitReady(ctx)[0]
-		afflict(ctx, sim, sick, briefReboot)
-		afflict(ctx, sim, sick, fatal, because(fatalReason))
+		inject(ctx, sim, sick, briefReboot)
+		inject(ctx, sim, sick, fatal, because(fatalReason))
 		sim.Never(ctx, fatal.Toleration+history.Skew, sick.Touched)
 
 		By("lifting the budget")
@@ -139,7 +142,7 @@ var byWaiting = inOrder("waiting", "counts half an hour of waiting as one step o
 	arrival{policy: urgent, after: 2 * time.Minute, place: 3},
 )
 
-// arrival is a node that falls ill some time after the one before, and its place in the order of repair.
+// arrival is a node that falls problem some time after the one before, and its place in the order of repair.
 type arrival struct {
 	policy provider.RepairPolicy
 	after  time.Duration
@@ -156,15 +159,15 @@ func inOrder(variant, name string, takes time.Duration, arrivals ...arrival) fra
 			webs := lo.Map(pools, func(pool *framework.Pool, _ int) *framework.Workload { return sim.Deploy(ctx, pool) })
 			queue := make([]history.Machine, len(arrivals))
 			for i, next := range arrivals {
-				// The later a node falls ill, the earlier its name, which is what settles a tie.
+				// The later a node falls problem, the earlier its name, which is what settles a tie.
 				node := webs[len(webs)-1-i].AwaitReady(ctx)[0]
 				sim.Never(ctx, next.after, node.Touched)
-				afflict(ctx, sim, node, next.policy)
+				inject(ctx, sim, node, next.policy)
 				queue[next.place-1] = node
 			}
 
 			opened := openTogether(ctx, sim, pools, urgent.Toleration+history.Skew)
-			sim.AwaitDue(ctx, queue[0].Disrupted, opened, 0, karpenter.DisruptionLoop)
+			sim.AwaitDue(ctx, queue[0].Disrupted, opened, 0, timing.DisruptionLoop)
 			for i, node := range queue[1:] {
 				Expect(sim.Await(ctx, node.Disrupted, sim.Timeouts.Provision)).To(ComeAfter(queue[i].Disrupted()))
 			}
@@ -178,12 +181,12 @@ func inOrder(variant, name string, takes time.Duration, arrivals ...arrival) fra
 func openTogether(ctx context.Context, sim *framework.Sandbox, pools []*framework.Pool, noSoonerThan time.Duration) history.Moment {
 	GinkgoHelper()
 	By("letting all budgets open at once")
-	window, _ := lo.Find(step.Freezes, func(freeze step.Freeze) bool { return freeze.Variant == "scheduled" })
-	thaw := window.Begin(ctx, sim, pools[0], noSoonerThan)
+	window, _ := lo.Find(steps.Freezes, func(freeze steps.Freeze) bool { return freeze.Variant == "scheduled" })
+	lift := window.Begin(ctx, sim, pools[0], noSoonerThan)
 	budgets := func() []karpv1.Budget { return pools[0].Get().Spec.Disruption.Budgets }
 	Eventually(ctx, budgets).Should(ContainElement(HaveField("Schedule", Not(BeNil()))))
 	for _, pool := range pools[1:] {
 		pool.Edit(ctx, nodepool.Budgets(budgets()...))
 	}
-	return thaw()
+	return lift()
 }

@@ -18,9 +18,9 @@ import (
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/repairmode"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/repairmode"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 const (
@@ -61,8 +61,8 @@ func (r reboot) reached(phase string) history.Moment {
 // callForReboot gives a node the condition of a reboot policy, and waits for Karpenter to decide on the reboot.
 func callForReboot(ctx context.Context, sim *framework.Sandbox, node history.Machine, policy provider.RepairPolicy, edits ...func(*fault.Spec)) reboot {
 	GinkgoHelper()
-	ill, first := afflict(ctx, sim, node, policy, edits...), reboot{node, 1}
-	sim.AwaitDue(ctx, first.requested, ill.onset, ill.Toleration, karpenter.DisruptionLoop)
+	problem, first := inject(ctx, sim, node, policy, edits...), reboot{node, 1}
+	sim.AwaitDue(ctx, first.requested, problem.Reported, problem.Toleration, timing.DisruptionLoop)
 	return first
 }
 
@@ -98,8 +98,8 @@ var curedByReboot = framework.Spec{
 		pod, firstBoot := web.Pods()[0], node.Node().Status.NodeInfo.BootID
 
 		r := callForReboot(ctx, sim, node, policy, untilReboot)
-		sim.AwaitDue(ctx, step.PodDeleted(node), r.requested(), 0, 0)
-		sim.AwaitDue(ctx, r.issued, r.requested(), karpenter.MinimumDrain, rebootPoll)
+		sim.AwaitDue(ctx, steps.PodDeleted(node), r.requested(), 0, 0)
+		sim.AwaitDue(ctx, r.issued, r.requested(), timing.MinimumDrain, rebootPoll)
 		Expect(web.Changes().Named(pod.Name).Last()).To(Satisfy(history.Evicted))
 		r.expectBack(ctx, sim)
 
@@ -109,7 +109,7 @@ var curedByReboot = framework.Spec{
 		})
 		Expect(r.succeeded()).To(BeDue(booted, 0, rebootPoll+sim.Timeouts.React))
 		fenced := node.NodeChanges().First("the node was fenced", history.Tainted(karpv1.RebootingTaintKey))
-		Expect(step.PodDeleted(node)()).To(ComeAfter(fenced))
+		Expect(steps.PodDeleted(node)()).To(ComeAfter(fenced))
 		Expect(node.NodeChanges().Since(fenced).Until(booted)).To(HaveEach(HaveField("Object", HaveTaint(karpv1.RebootingTaintKey))))
 		Expect(node.NodeChanges().Since(booted)[0].Object.Labels).NotTo(HaveKey(karpv1.NodeInitializedLabelKey))
 		Expect(node.ClaimChanges().Since(r.issued()).Until(r.succeeded())).To(HaveEach(HaveField("Object", And(
@@ -119,7 +119,7 @@ var curedByReboot = framework.Spec{
 		Eventually(ctx, node.Events).Should(HaveEvent("RebootObserved"))
 
 		Expect(web.AwaitReady(ctx)).To(ConsistOf(node))
-		sim.Never(ctx, policy.Toleration+2*karpenter.DisruptionLoop, reboot{node, 2}.requested, node.Tainted)
+		sim.Never(ctx, policy.Toleration+2*timing.DisruptionLoop, reboot{node, 2}.requested, node.Tainted)
 		Expect(node.Claim()).NotTo(Satisfy(history.Disrupting))
 		Expect(pool.EverLaunched()).To(ConsistOf(node))
 	},
@@ -130,12 +130,12 @@ var emptyNodeReboot = framework.Spec{
 	Name:  "waits out the minimum drain before it reboots a node that has no pods",
 	Needs: needsRebootsAnd(provider.LogsCalls), MaxNodes: 1, Takes: 2 * time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
-		web, nodes := step.Fill(ctx, sim, sim.NodePool(ctx), 1)
-		step.Vacate(ctx, sim, web)
+		web, nodes := steps.Fill(ctx, sim, sim.NodePool(ctx), 1)
+		steps.Vacate(ctx, sim, web)
 
 		r := callForReboot(ctx, sim, nodes[0], rebootPolicy(sim), untilReboot)
 		// The condition's own timestamp is what the drain counts from.
-		sim.AwaitDue(ctx, r.issued, r.node.Became(karpv1.ConditionTypeRebooting, metav1.ConditionTrue), karpenter.MinimumDrain, 0)
+		sim.AwaitDue(ctx, r.issued, r.node.Became(karpv1.ConditionTypeRebooting, metav1.ConditionTrue), timing.MinimumDrain, 0)
 		r.expectBack(ctx, sim)
 		Expect(r.node.Calls(fault.Reboot)).NotTo(BeEmpty())
 		Expect(bootIDs(r.node)).To(HaveLen(2))
@@ -167,12 +167,12 @@ var legacyNeverReboots = framework.Spec{
 	Name:  "ignores a reboot policy in legacy mode, also when it counts unhealthy nodes",
 	Since: "v1.15.0", Needs: needsRebootsAnd(provider.RepairsOwnCondition), MaxNodes: 2, Takes: 3 * time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
-		_, nodes := step.Fill(ctx, sim, sim.NodePool(ctx), 2)
-		ignored := afflict(ctx, sim, nodes[0], rebootPolicy(sim))
-		sim.Never(ctx, ignored.Toleration+2*karpenter.DisruptionLoop, nodes[0].Touched, blocked(nodes[0]))
+		_, nodes := steps.Fill(ctx, sim, sim.NodePool(ctx), 2)
+		ignored := inject(ctx, sim, nodes[0], rebootPolicy(sim))
+		sim.Never(ctx, ignored.Toleration+2*timing.DisruptionLoop, nodes[0].Touched, blocked(nodes[0]))
 
-		ill := sicken(ctx, sim, nodes[1])
-		repairmode.Legacy.ExpectRepair(ctx, sim, nodes[1], ill.onset, ill.Toleration)
+		problem := steps.MakeUnhealthy(ctx, sim, nodes[1])
+		repairmode.Legacy.ExpectRepair(ctx, sim, nodes[1], problem.Reported, problem.Toleration)
 		Expect(bootIDs(nodes[0])).To(HaveLen(1))
 	},
 }
@@ -187,8 +187,8 @@ var incurable = framework.Spec{
 		first, second := callForReboot(ctx, sim, node, policy), reboot{node, rebootsBeforeReplacement}
 
 		oneReboot := rebootPoll + sim.Timeouts.Provision + rebootPoll
-		sim.AwaitDue(ctx, second.requested, sim.Await(ctx, first.succeeded, oneReboot), policy.Toleration, karpenter.DisruptionLoop)
-		sim.AwaitDue(ctx, node.Tainted, sim.Await(ctx, second.succeeded, oneReboot), policy.Toleration, karpenter.DisruptionLoop)
+		sim.AwaitDue(ctx, second.requested, sim.Await(ctx, first.succeeded, oneReboot), policy.Toleration, timing.DisruptionLoop)
+		sim.AwaitDue(ctx, node.Tainted, sim.Await(ctx, second.succeeded, oneReboot), policy.Toleration, timing.DisruptionLoop)
 
 		sim.AwaitGone(ctx, sim.Timeouts.Provision+sim.Timeouts.Terminate, node)
 		Expect(bootIDs(node)).To(HaveLen(1 + rebootsBeforeReplacement))
@@ -203,17 +203,17 @@ var oneRebootAtATime = framework.Spec{
 	Needs: needsRebootsAnd(), MaxNodes: 10, Takes: 3 * time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		pool, policy := sim.NodePool(ctx, nodepool.Budget("0")), rebootPolicy(sim)
-		web, nodes := step.Fill(ctx, sim, pool, 10)
+		web, nodes := steps.Fill(ctx, sim, pool, 10)
 		first, second := reboot{nodes[7], 1}, reboot{nodes[2], 1}
-		afflict(ctx, sim, first.node, policy, untilReboot)
+		inject(ctx, sim, first.node, policy, untilReboot)
 		sim.Never(ctx, history.Skew, first.requested)
-		afflict(ctx, sim, second.node, policy, untilReboot)
-		sim.Never(ctx, policy.Toleration+karpenter.DisruptionLoop, first.requested, second.requested)
+		inject(ctx, sim, second.node, policy, untilReboot)
+		sim.Never(ctx, policy.Toleration+timing.DisruptionLoop, first.requested, second.requested)
 
 		By("raising the budget from 0 to 1")
-		sim.AwaitDue(ctx, first.requested, pool.Edit(ctx, nodepool.Budget("1")), 0, karpenter.DisruptionLoop)
+		sim.AwaitDue(ctx, first.requested, pool.Edit(ctx, nodepool.Budget("1")), 0, timing.DisruptionLoop)
 		first.expectBack(ctx, sim)
-		Expect(sim.AwaitDue(ctx, second.requested, first.succeeded(), 0, karpenter.DisruptionLoop)).To(ComeAfter(first.succeeded()))
+		Expect(sim.AwaitDue(ctx, second.requested, first.succeeded(), 0, timing.DisruptionLoop)).To(ComeAfter(first.succeeded()))
 		second.expectBack(ctx, sim)
 
 		Expect(web.AwaitReady(ctx)).To(ConsistOf(nodes))

@@ -13,9 +13,9 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/repairmode"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/repairmode"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // rebootDrainSpecs are about how long pods may hold up a reboot. Those that outlast that stay on the node through it.
@@ -34,10 +34,10 @@ func (r reboot) expectPodRides(ctx context.Context, sim *framework.Sandbox, web 
 	r.expectBack(ctx, sim)
 	Expect(bootIDs(r.node)).To(HaveLen(2))
 	Expect(web.AwaitReady(ctx)).To(ConsistOf(r.node))
-	Expect(step.PodDeleted(r.node)()).NotTo(Happen())
+	Expect(steps.PodDeleted(r.node)()).NotTo(Happen())
 }
 
-func rebootUnderPod(blocker step.Blocker) framework.Spec {
+func rebootUnderPod(blocker steps.Blocker) framework.Spec {
 	return framework.Spec{
 		ID: "repair-17", Variant: blocker.Variant,
 		Name:  "reboots once the drain bound has passed, and leaves in place " + blocker.Phrase,
@@ -51,7 +51,7 @@ func rebootUnderPod(blocker step.Blocker) framework.Spec {
 
 			By("unprotecting the pod, whose eviction must have been called off")
 			release()
-			sim.Never(ctx, 2*karpenter.EvictionRetry, step.PodDeleted(node))
+			sim.Never(ctx, 2*timing.EvictionRetry, steps.PodDeleted(node))
 		},
 	}
 }

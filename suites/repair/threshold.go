@@ -13,9 +13,9 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/repairmode"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/repairmode"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // thresholdSpecs are about where the breaker trips, which is above a fifth of the nodes, rounded up, and what it counts.
@@ -34,14 +34,14 @@ func atThreshold(unhealthy, size int) []framework.Spec {
 		return framework.Spec{
 			ID: "repair-19", Variant: fmt.Sprintf("%d-of-%d", unhealthy, size),
 			Name:  fmt.Sprintf("repairs a pool of %d in which the unhealthy nodes number %d", size, unhealthy),
-			Since: firstToRepairAll(mode, unhealthy), Needs: needsOwnCondition, MaxNodes: size + unhealthy, Takes: 2 * time.Minute,
+			Since: firstToRepairAll(mode, unhealthy), Needs: steps.NeedsUnhealthy, MaxNodes: size + unhealthy, Takes: 2 * time.Minute,
 			Body: func(ctx SpecContext, sim *framework.Sandbox) {
-				_, nodes := step.Fill(ctx, sim, sim.NodePool(ctx), size)
+				_, nodes := steps.Fill(ctx, sim, sim.NodePool(ctx), size)
 				sick := nodes[:unhealthy]
 
-				ill := sicken(ctx, sim, sick...)
-				first := lo.EarliestBy(sick, func(node history.Machine) time.Time { return node.Reported(ill.Condition, ill.Status).At })
-				sim.AwaitDue(ctx, anyTouched(sick), first.Reported(ill.Condition, ill.Status), ill.Toleration, mode.Lag())
+				problem := steps.MakeUnhealthy(ctx, sim, sick...)
+				first := lo.EarliestBy(sick, func(node history.Machine) time.Time { return node.Reported(problem.Condition, problem.Status).At })
+				sim.AwaitDue(ctx, anyTouched(sick), first.Reported(problem.Condition, problem.Status), problem.Toleration, mode.Lag())
 				expectAllRepaired(ctx, sim, mode, sick)
 			},
 		}
@@ -53,11 +53,11 @@ func aboveThreshold(unhealthy, size int) []framework.Spec {
 		return framework.Spec{
 			ID: "repair-19", Variant: fmt.Sprintf("%d-of-%d", unhealthy, size),
 			Name:  fmt.Sprintf("holds back in a pool of %d until the unhealthy nodes number fewer than %d", size, unhealthy),
-			Since: firstToRepairAll(mode, unhealthy-1), Needs: needsOwnCondition, MaxNodes: size + unhealthy - 1, Takes: 3 * time.Minute,
+			Since: firstToRepairAll(mode, unhealthy-1), Needs: steps.NeedsUnhealthy, MaxNodes: size + unhealthy - 1, Takes: 3 * time.Minute,
 			Body: func(ctx SpecContext, sim *framework.Sandbox) {
-				_, nodes := step.Fill(ctx, sim, sim.NodePool(ctx), size)
-				recovering, sick := sicken(ctx, sim, nodes[0]), nodes[1:unhealthy]
-				expectBlocked(ctx, sim, mode, sicken(ctx, sim, sick...), sick...)
+				_, nodes := steps.Fill(ctx, sim, sim.NodePool(ctx), size)
+				recovering, sick := steps.MakeUnhealthy(ctx, sim, nodes[0]), nodes[1:unhealthy]
+				expectBlocked(ctx, sim, mode, steps.MakeUnhealthy(ctx, sim, sick...), sick...)
 
 				By("letting one node recover")
 				expectReleased(ctx, sim, mode, recovering.Lift(ctx), sick...)
@@ -80,22 +80,25 @@ func anyTouched(nodes []history.Machine) func() history.Moment {
 // expectAllRepaired allows for a pause: a replacement is not Ready while it boots, and may trip the breaker for the rest.
 func expectAllRepaired(ctx context.Context, sim *framework.Sandbox, mode repairmode.Mode, sick []history.Machine) {
 	GinkgoHelper()
-	sim.AwaitGone(ctx, karpenter.LegacyRepairRetry+sim.Timeouts.Provision+sim.Timeouts.Terminate, sick...)
+	sim.AwaitGone(ctx, timing.LegacyRepairRetry+sim.Timeouts.Provision+sim.Timeouts.Terminate, sick...)
 	mode.ExpectRepairedOnly(sim, sick...)
 }
 
 // firstToRepairAll is the first release that meets expectAllRepaired for so many nodes. One node is never kept waiting.
 func firstToRepairAll(mode repairmode.Mode, sick int) string {
-	return lo.Ternary(sick > 1, mode.FirstToRetry(), "")
+	if sick > 1 {
+		return mode.FirstToRetry()
+	}
+	return ""
 }
 
 // expectBlocked expects the breaker to hold back each node once its toleration has passed.
-func expectBlocked(ctx context.Context, sim *framework.Sandbox, mode repairmode.Mode, ill illness, sick ...history.Machine) {
+func expectBlocked(ctx context.Context, sim *framework.Sandbox, mode repairmode.Mode, problem steps.Problem, sick ...history.Machine) {
 	GinkgoHelper()
 	for _, node := range sick {
-		sim.AwaitDue(ctx, blocked(node), node.Reported(ill.Condition, ill.Status), ill.Toleration, mode.Lag())
+		sim.AwaitDue(ctx, blocked(node), node.Reported(problem.Condition, problem.Status), problem.Toleration, mode.Lag())
 	}
-	sim.Never(ctx, 2*karpenter.DisruptionLoop, anyTouched(sick))
+	sim.Never(ctx, 2*timing.DisruptionLoop, anyTouched(sick))
 }
 
 // expectReleased expects the repair of blocked nodes once the breaker has closed. Legacy repair looks again
@@ -113,15 +116,15 @@ func otherPool(mode repairmode.Mode) framework.Spec {
 	return framework.Spec{
 		ID: "repair-19", Variant: "other-pool",
 		Name:  "repairs a node of one pool while the breaker holds back another pool",
-		Needs: needsOwnCondition, MaxNodes: 4, Takes: 3 * time.Minute,
+		Needs: steps.NeedsUnhealthy, MaxNodes: 4, Takes: 3 * time.Minute,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			other := sim.Deploy(ctx, sim.NodePool(ctx))
-			_, held := step.Fill(ctx, sim, sim.NodePool(ctx), 2)
+			_, held := steps.Fill(ctx, sim, sim.NodePool(ctx), 2)
 			sick := other.AwaitReady(ctx)[0]
-			expectBlocked(ctx, sim, mode, sicken(ctx, sim, held...), held...)
+			expectBlocked(ctx, sim, mode, steps.MakeUnhealthy(ctx, sim, held...), held...)
 
-			ill := sicken(ctx, sim, sick)
-			mode.ExpectRepair(ctx, sim, sick, ill.onset, ill.Toleration)
+			problem := steps.MakeUnhealthy(ctx, sim, sick)
+			mode.ExpectRepair(ctx, sim, sick, problem.Reported, problem.Toleration)
 		},
 	}
 }
@@ -132,9 +135,9 @@ func toleratedCounts(mode repairmode.Mode) framework.Spec {
 		Name:  "counts a node as unhealthy while its condition is still tolerated",
 		Since: "v1.15.0", Settings: testPolicies, Needs: needsTestPolicies, MaxNodes: 3, Takes: 3 * time.Minute,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
-			_, nodes := step.Fill(ctx, sim, sim.NodePool(ctx), 2)
-			recovering := afflict(ctx, sim, nodes[0], patient)
-			expectBlocked(ctx, sim, mode, afflict(ctx, sim, nodes[1], unbounded), nodes[1])
+			_, nodes := steps.Fill(ctx, sim, sim.NodePool(ctx), 2)
+			recovering := inject(ctx, sim, nodes[0], patient)
+			expectBlocked(ctx, sim, mode, inject(ctx, sim, nodes[1], unbounded), nodes[1])
 
 			By("letting the first node recover")
 			expectReleased(ctx, sim, mode, recovering.Lift(ctx), nodes[1])
@@ -143,19 +146,23 @@ func toleratedCounts(mode repairmode.Mode) framework.Spec {
 }
 
 func unmatchedCounts(mode repairmode.Mode) framework.Spec {
+	verb := "counts"
+	if mode == repairmode.Legacy {
+		verb = "does not count"
+	}
 	return framework.Spec{
 		ID: "repair-19", Variant: "unmatched-reason",
-		Name:  lo.Ternary(mode == repairmode.Legacy, "does not count", "counts") + " a node as unhealthy for a reason that no regex matches",
+		Name:  verb + " a node as unhealthy for a reason that no regex matches",
 		Since: "v1.15.0", Settings: testPolicies, Needs: needsTestPolicies, MaxNodes: 3, Takes: 3 * time.Minute,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
-			_, nodes := step.Fill(ctx, sim, sim.NodePool(ctx), 2)
-			recovering := afflict(ctx, sim, nodes[0], fatal, because(otherReason))
-			ill := afflict(ctx, sim, nodes[1], fatal, because(fatalReason))
+			_, nodes := steps.Fill(ctx, sim, sim.NodePool(ctx), 2)
+			recovering := inject(ctx, sim, nodes[0], fatal, because(otherReason))
+			problem := inject(ctx, sim, nodes[1], fatal, because(fatalReason))
 			if mode == repairmode.Legacy {
-				mode.ExpectRepair(ctx, sim, nodes[1], ill.onset, ill.Toleration)
+				mode.ExpectRepair(ctx, sim, nodes[1], problem.Reported, problem.Toleration)
 				return
 			}
-			expectBlocked(ctx, sim, mode, ill, nodes[1])
+			expectBlocked(ctx, sim, mode, problem, nodes[1])
 
 			By("letting the first node recover")
 			expectReleased(ctx, sim, mode, recovering.Lift(ctx), nodes[1])

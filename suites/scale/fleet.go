@@ -31,11 +31,11 @@ type fleet struct {
 	nodePools []*framework.Pool
 	workloads []*framework.Workload
 
-	// patience bounds each phase. A poll reads the whole history, so a larger fleet polls less often.
-	patience, poll time.Duration
-	atStart        controllerUse
-	peakMemory     float64
-	halved         time.Time
+	// timeout bounds each phase. A poll reads the whole history, so a larger fleet polls less often.
+	timeout, poll time.Duration
+	atStart       controllerUse
+	peakMemory    float64
+	halved        time.Time
 }
 
 func provision(ctx context.Context, sim *framework.Sandbox, pods layout) *fleet {
@@ -44,8 +44,8 @@ func provision(ctx context.Context, sim *framework.Sandbox, pods layout) *fleet 
 	sim.Timeouts.CleanUp += allowance(nodes)
 	f := &fleet{
 		layout: pods, sim: sim,
-		patience: 2*(sim.Timeouts.Provision+sim.Timeouts.Terminate) + allowance(nodes),
-		poll:     max(time.Second, time.Duration(nodes)*30*time.Millisecond),
+		timeout: 2*(sim.Timeouts.Provision+sim.Timeouts.Terminate) + allowance(nodes),
+		poll:    max(time.Second, time.Duration(nodes)*30*time.Millisecond),
 	}
 	for range pods.pools {
 		f.nodePools = append(f.nodePools, sim.NodePool(ctx, nodepool.Budget(pods.budget)))
@@ -69,7 +69,7 @@ func provision(ctx context.Context, sim *framework.Sandbox, pods layout) *fleet 
 }
 
 func (f *fleet) await(ctx context.Context, count func() int) AsyncAssertion {
-	return Eventually(ctx, count).Within(f.patience).ProbeEvery(f.poll)
+	return Eventually(ctx, count).Within(f.timeout).ProbeEvery(f.poll)
 }
 
 func (f *fleet) serving() int { return lo.CountBy(f.sim.History.Pods().Current(), history.Serving) }

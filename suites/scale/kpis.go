@@ -85,8 +85,10 @@ func (f *fleet) controllerUse(ctx context.Context) controllerUse {
 	}
 	ours := lo.KeyBy(f.nodePools, func(pool *framework.Pool) string { return pool.Name })
 	cost := lo.SumBy(families["karpenter_nodepools_cost_total"].GetMetric(), func(series *dto.Metric) float64 {
-		inFleet := lo.SomeBy(series.GetLabel(), func(label *dto.LabelPair) bool { return lo.HasKey(ours, label.GetValue()) })
-		return lo.Ternary(inFleet, series.GetGauge().GetValue(), 0)
+		if lo.NoneBy(series.GetLabel(), func(label *dto.LabelPair) bool { return lo.HasKey(ours, label.GetValue()) }) {
+			return 0
+		}
+		return series.GetGauge().GetValue()
 	})
 	return controllerUse{sum("client_go_request_total"), sum("process_cpu_seconds_total"), sum("process_resident_memory_bytes"), cost}
 }

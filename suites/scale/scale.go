@@ -15,8 +15,8 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/placement"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/placement"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // Specs returns the suite, for a fleet of that many nodes.
@@ -83,7 +83,7 @@ func inAndOut(variant, what string, pods layout) framework.Spec {
 			if pods.pinned {
 				f.await(ctx, f.serving).Should(Equal(f.pods()), "pods that are Ready")
 				evicted := func() history.Moment { return sim.History.Pods().First("a pod was evicted", history.Evicted) }
-				sim.Never(ctx, consolidateAfter+karpenter.SeveralLoops, evicted)
+				sim.Never(ctx, consolidateAfter+timing.SeveralLoops, evicted)
 
 				By("removing the rest of the pods")
 				f.scale(ctx, func(int) int { return 0 })

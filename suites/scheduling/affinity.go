@@ -14,8 +14,9 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/internal/rules/requirement"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/placement"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/placement"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 func affinitySpecs() []framework.Spec {
@@ -24,7 +25,7 @@ func affinitySpecs() []framework.Spec {
 		repelled,
 		samePort,
 		zoneSpread,
-		impossibleTerm("unsatisfiable", "that no node can meet", "", placement.In(zone, requirement.Unheard), requirement.Unheard),
+		impossibleTerm("unsatisfiable", "that no node can meet", "", placement.In(zone, placement.Unheard), placement.Unheard),
 		impossibleTerm("restricted", "on a restricted label", "v1.7.0", placement.In("karpenter.sh/team", "blue"), "karpenter.sh/team is not allowed"),
 		nextPreference,
 		ignoredPreference,
@@ -45,7 +46,7 @@ var sameHost = framework.Spec{
 		By("adding a replica")
 		web.Scale(ctx, 4)
 		placement.AwaitRefusal(ctx, sim, web, "pod affinity", corev1.LabelHostname)
-		sim.Never(ctx, placement.SeveralPasses, placement.Launch(pool, 2))
+		sim.Never(ctx, timing.SeveralPasses, steps.Created(pool, 2))
 	},
 }
 
@@ -113,7 +114,7 @@ func impossibleTerm(variant, what, since string, term corev1.NodeSelectorRequire
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			pool := sim.NodePool(ctx)
 			placement.AwaitRefusal(ctx, sim, sim.Pod(ctx, pool, placement.Require(term)), complaint)
-			sim.Never(ctx, placement.SeveralPasses, placement.Launch(pool, 1))
+			sim.Never(ctx, timing.SeveralPasses, steps.Created(pool, 1))
 
 			By("only preferring it")
 			flexible := sim.Pod(ctx, pool, placement.Prefer(100, term))
@@ -131,7 +132,7 @@ var nextPreference = framework.Spec{
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		zones := sim.Provider.Zones
 		pod := sim.Pod(ctx, sim.NodePool(ctx), placement.Prefer(10, placement.In(zone, zones[0])),
-			placement.Prefer(100, placement.In(zone, requirement.Unheard)), placement.Prefer(50, placement.In(zone, zones[2])))
+			placement.Prefer(100, placement.In(zone, placement.Unheard)), placement.Prefer(50, placement.In(zone, zones[2])))
 		placement.ExpectPinned(placement.SoleNode(ctx, sim, pod), zone, zones[2])
 	},
 }
@@ -155,7 +156,7 @@ var nextRequiredTerm = framework.Spec{
 	MaxNodes: 1, Takes: 45 * time.Second,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		zones := sim.Provider.Zones
-		pod := sim.Pod(ctx, sim.NodePool(ctx), placement.Require(placement.In(zone, requirement.Unheard)),
+		pod := sim.Pod(ctx, sim.NodePool(ctx), placement.Require(placement.In(zone, placement.Unheard)),
 			placement.Require(placement.In(zone, zones[2])), placement.Require(placement.In(zone, zones[0])))
 		placement.ExpectPinned(placement.SoleNode(ctx, sim, pod), zone, zones[2])
 	},

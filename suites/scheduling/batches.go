@@ -11,9 +11,8 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/placement"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // longIdle lies far enough from both of the default bounds of a batch to be told from them on a busy machine.
@@ -23,9 +22,9 @@ var patient = provider.Settings{Flags: map[string]string{"batch-idle-duration": 
 
 func batchSpecs() []framework.Spec {
 	return []framework.Spec{
-		batchWindow("batch-idle", "a second after a lone pod turns up", provider.Settings{}, karpenter.BatchIdle, false),
+		batchWindow("batch-idle", "a second after a lone pod turns up", provider.Settings{}, timing.BatchIdle, false),
 		batchWindow("batch-idle-flag", "once no pod has turned up for the configured idle time", patient, longIdle, false),
-		batchWindow("batch-max", "ten seconds after the first pod of a stream that does not pause", patient, karpenter.BatchMax, true),
+		batchWindow("batch-max", "ten seconds after the first pod of a stream that does not pause", patient, timing.BatchMax, true),
 	}
 }
 
@@ -40,9 +39,9 @@ func batchWindow(variant, when string, settings provider.Settings, window time.D
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			waits := lo.Times(samples, func(int) time.Duration {
 				pool := sim.NodePool(ctx)
-				launch := placement.Launch(pool, 1)
+				launch := steps.Created(pool, 1)
 				By("letting any open batch close")
-				sim.Never(ctx, karpenter.BatchMax, launch)
+				sim.Never(ctx, timing.BatchMax, launch)
 
 				began := history.Exactly("the first pod was asked for", time.Now())
 				pods := []*framework.Workload{sim.Pod(ctx, pool)}
@@ -58,7 +57,7 @@ func batchWindow(variant, when string, settings provider.Settings, window time.D
 				}
 				return launch().At.Sub(began.At)
 			})
-			step.ExpectPunctual(window, waits)
+			steps.ExpectPunctual(window, waits)
 		},
 	}
 }

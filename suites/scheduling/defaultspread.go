@@ -16,8 +16,9 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/placement"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/placement"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // Only Karpenter is told of these rules, so the specs judge what it launches, and not where the pods are then bound.
@@ -80,15 +81,20 @@ func defaultSpreadSpecs() []framework.Spec {
 }
 
 func defaultSpread(id, variant, name string, groups ...group) framework.Spec {
-	nodesFor := func(g group) int { return lo.Ternary(g.defaulted, groupSize, 1) }
+	nodesFor := func(g group) int {
+		if g.defaulted {
+			return groupSize
+		}
+		return 1
+	}
 	return framework.Spec{
 		ID: id, Variant: variant, Name: name,
 		Needs: needsZones, Settings: spreadByDefault,
-		Since: "v1.15.0", MaxNodes: lo.SumBy(groups, nodesFor), Takes: time.Minute + time.Duration(len(groups))*placement.SeveralPasses,
+		Since: "v1.15.0", MaxNodes: lo.SumBy(groups, nodesFor), Takes: time.Minute + time.Duration(len(groups))*timing.SeveralPasses,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			zones := sim.Provider.Zones[:2]
 			pools := lo.Times(len(groups), func(int) *framework.Pool {
-				return sim.NodePool(ctx, nodepool.Allow(zone, zones...), nodepool.StartupTaint(step.Warming))
+				return sim.NodePool(ctx, nodepool.Allow(zone, zones...), nodepool.StartupTaint(steps.Warming))
 			})
 			for i, g := range groups {
 				g.start(ctx, sim, pools[i])

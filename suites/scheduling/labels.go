@@ -7,7 +7,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -15,8 +14,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/internal/rules/requirement"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/placement"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/placement"
 )
 
 // choice is a well-known label, and a value of it that the cloud would not pick by itself where there is one.
@@ -61,17 +59,20 @@ func labelSpecs() []framework.Spec {
 }
 
 func selects(id, name string, c choice, alias string) framework.Spec {
+	var since string
+	if c.variant == "capacity-type" {
+		since = "v1.7.0" // older releases pass over a pod that selects an unknown capacity type without an event
+	}
 	return framework.Spec{
 		ID: id, Variant: c.variant, Name: name, Needs: c.needs,
-		// Older releases pass over a pod that selects an unknown capacity type without an event.
-		Since: lo.Ternary(c.variant == "capacity-type", "v1.7.0", ""), MaxNodes: 1, Takes: time.Minute,
+		Since: since, MaxNodes: 1, Takes: time.Minute,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			label := c.label(sim.Provider)
 			key := cmp.Or(alias, label.Key)
 			pool := sim.NodePool(ctx, nodepool.Sizes(), nodepool.CapacityTypes(karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand))
 
-			unplaceable := sim.Pod(ctx, pool, workload.Select(key, requirement.Unheard))
-			placement.AwaitRefusal(ctx, sim, unplaceable, label.Key, requirement.Unheard)
+			unplaceable := sim.Pod(ctx, pool, workload.Select(key, placement.Unheard))
+			placement.AwaitRefusal(ctx, sim, unplaceable, label.Key, placement.Unheard)
 
 			By("selecting a value that the cloud has")
 			node := placement.SoleNode(ctx, sim, sim.Pod(ctx, pool, workload.Select(key, label.Value)))

@@ -17,8 +17,9 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/placement"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/placement"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 func offeringSpecs() []framework.Spec {
@@ -85,7 +86,7 @@ var reservedByID = framework.Spec{
 		By("asking for a second node from it")
 		web.Scale(ctx, 2)
 		placement.AwaitRefusal(ctx, sim, web)
-		sim.Never(ctx, placement.SeveralPasses, placement.Launch(pool, 2))
+		sim.Never(ctx, timing.SeveralPasses, steps.Created(pool, 2))
 	},
 }
 
@@ -97,7 +98,7 @@ var reservationExhausted = framework.Spec{
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		two := reservation(sim, sim.Provider.Sizes.Small, 2)
 		pool := reservedPool(ctx, sim, two)
-		_, nodes := step.Fill(ctx, sim, pool, 3)
+		_, nodes := steps.Fill(ctx, sim, pool, 3)
 
 		Expect(pool.EverLaunched()).To(Equal(nodes), "a NodeClaim that the cloud refused is one too many")
 		expectReserved(sim, nodes[0], two)

@@ -14,9 +14,9 @@ import (
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/placement"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/placement"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 func pendingSpecs() []framework.Spec {
@@ -32,7 +32,7 @@ var barePod = framework.Spec{
 		pod := sim.Pod(ctx, pool)
 		node := placement.SoleNode(ctx, sim, pod)
 
-		Expect(node.Created()).To(BeDue(pod.Changes().First("the pod was created", history.Exists), 0, karpenter.BatchIdle+sim.Timeouts.React))
+		Expect(node.Created()).To(BeDue(pod.Changes().First("the pod was created", history.Exists), 0, timing.BatchIdle+sim.Timeouts.React))
 		Expect(node.Claim().OwnerReferences).To(ConsistOf(HaveField("UID", pool.Get().UID)))
 		Eventually(ctx, pod.Events).Should(HaveEvent("Nominated", node.Name))
 	},
@@ -45,7 +45,7 @@ var notYetPending = framework.Spec{
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		pool := sim.NodePool(ctx)
 		pod := sim.Pod(ctx, pool, func(t *workload.Template) { t.Pod.Spec.SchedulerName = "sawhorse" })
-		sim.Never(ctx, placement.SeveralPasses, placement.Launch(pool, 1))
+		sim.Never(ctx, timing.SeveralPasses, steps.Created(pool, 1))
 		turnDown := func(nominatedNode string) history.Moment {
 			before := pod.Pods()[0]
 			after := before.DeepCopy()
@@ -57,10 +57,10 @@ var notYetPending = framework.Spec{
 
 		By("playing a scheduler that makes room for the pod")
 		turnDown("elsewhere")
-		sim.Never(ctx, placement.SeveralPasses, placement.Launch(pool, 1))
+		sim.Never(ctx, timing.SeveralPasses, steps.Created(pool, 1))
 
 		By("giving that up")
-		sim.AwaitDue(ctx, placement.Launch(pool, 1), turnDown(""), 0, karpenter.BatchIdle)
+		sim.AwaitDue(ctx, steps.Created(pool, 1), turnDown(""), 0, timing.BatchIdle)
 	},
 }
 
@@ -70,20 +70,20 @@ var deployment = framework.Spec{
 	Needs:    needsSizes,
 	MaxNodes: 3, Takes: 90 * time.Second,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
-		pool := sim.NodePool(ctx, nodepool.StartupTaint(step.Warming))
+		pool := sim.NodePool(ctx, nodepool.StartupTaint(steps.Warming))
 		web := sim.Deploy(ctx, pool, workload.Replicas(6), workload.CPU("700m"))
 		Expect(warmExactly(ctx, sim, pool, 3)).To(ConsistOf(web.AwaitReady(ctx)))
 	},
 }
 
-// warmExactly expects a pool to launch that many nodes and no more while they are held back by step.Warming.
+// warmExactly expects a pool to launch that many nodes and no more while they are held back by steps.Warming.
 // So Kubernetes' scheduler binds no pod before Karpenter has planned for all.
 func warmExactly(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, nodes int) []history.Machine {
 	GinkgoHelper()
 	pool.Nth(ctx, nodes, sim.Timeouts.Provision)
-	sim.Never(ctx, placement.SeveralPasses, placement.Launch(pool, nodes+1))
+	sim.Never(ctx, timing.SeveralPasses, steps.Created(pool, nodes+1))
 	for _, machine := range pool.Machines() {
-		step.Warm(ctx, sim, machine)
+		steps.Warm(ctx, sim, machine)
 	}
 	return pool.Machines()
 }

@@ -15,8 +15,9 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/placement"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/placement"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 const overLimit = "exceed limits"
@@ -65,7 +66,7 @@ var strictMinValues = framework.Spec{
 		pool := sim.NodePool(ctx, atLeast(sim, 3))
 		pod := sim.Pod(ctx, pool, needsMedium)
 		placement.AwaitRefusal(ctx, sim, pod, "minValues")
-		sim.Never(ctx, placement.SeveralPasses, placement.Launch(pool, 1))
+		sim.Never(ctx, timing.SeveralPasses, steps.Created(pool, 1))
 
 		By("asking for just as many as it leaves")
 		pool.Edit(ctx, atLeast(sim, 2))
@@ -102,11 +103,11 @@ var cpuLimit = framework.Spec{
 
 		By("raising the limit by a little less than a node")
 		pool.Edit(ctx, nodepool.Limit(corev1.ResourceCPU, "5990m"))
-		sim.Never(ctx, placement.SeveralPasses, placement.Launch(pool, 3))
+		sim.Never(ctx, timing.SeveralPasses, steps.Created(pool, 3))
 
 		By("raising it by the rest")
 		raised := pool.Edit(ctx, nodepool.Limit(corev1.ResourceCPU, "6"))
-		sim.AwaitDue(ctx, placement.Launch(pool, 3), raised, 0, karpenter.PodRecheck+karpenter.BatchIdle)
+		sim.AwaitDue(ctx, steps.Created(pool, 3), raised, 0, timing.PodRecheck+timing.BatchIdle)
 		web.AwaitReady(ctx)
 	},
 }
@@ -139,8 +140,8 @@ var recheck = framework.Spec{
 
 		By("lifting the limit, which by itself prompts no new look")
 		pool.Edit(ctx, nodepool.Limit(corev1.ResourceCPU, "1000"))
-		launched := sim.AwaitDue(ctx, placement.Launch(pool, 1), began, karpenter.PodRecheck+karpenter.BatchIdle, karpenter.PodRecheck)
-		Expect(launched).To(BeDue(refused, 0, karpenter.PodRecheck+sim.Timeouts.React/2))
+		launched := sim.AwaitDue(ctx, steps.Created(pool, 1), began, timing.PodRecheck+timing.BatchIdle, timing.PodRecheck)
+		Expect(launched).To(BeDue(refused, 0, timing.PodRecheck+sim.Timeouts.React/2))
 		pod.AwaitReady(ctx)
 	},
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/placement"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/placement"
 )
 
 func requestSpecs() []framework.Spec {

@@ -18,9 +18,9 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 func growthSpecs() []framework.Spec {
@@ -35,8 +35,8 @@ var raised = framework.Spec{
 		pool, nodes := staticPool(ctx, sim, 2)
 
 		By("raising replicas")
-		sim.AwaitDue(ctx, step.Created(pool, 4), pool.Edit(ctx, nodepool.Replicas(4)), 0, 0)
-		Expect(step.AwaitNodes(ctx, sim, pool, 4)).To(ContainElements(nodes))
+		sim.AwaitDue(ctx, steps.Created(pool, 4), pool.Edit(ctx, nodepool.Replicas(4)), 0, 0)
+		Expect(steps.AwaitNodes(ctx, sim, pool, 4)).To(ContainElements(nodes))
 		expectNoMore(ctx, sim, pool, 4)
 		Expect(pool.Get().Status.Nodes).To(HaveValue(BeEquivalentTo(4)))
 		Expect(sim.History).To(HaveDisruptedNothing())
@@ -66,12 +66,12 @@ var limited = framework.Spec{
 	MaxNodes: 3, Takes: 2 * time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		pool := sim.NodePool(ctx, nodepool.Replicas(4), limit(2))
-		step.AwaitNodes(ctx, sim, pool, 2)
+		steps.AwaitNodes(ctx, sim, pool, 2)
 		expectNoMore(ctx, sim, pool, 2)
 
 		By("raising the limit")
-		sim.AwaitDue(ctx, step.Created(pool, 3), pool.Edit(ctx, limit(3)), 0, recheckAtLimit)
-		step.AwaitNodes(ctx, sim, pool, 3)
+		sim.AwaitDue(ctx, steps.Created(pool, 3), pool.Edit(ctx, limit(3)), 0, recheckAtLimit)
+		steps.AwaitNodes(ctx, sim, pool, 3)
 		Expect(pool.EverLaunched()).To(HaveLen(3))
 	},
 }
@@ -105,7 +105,7 @@ var besideDynamic = framework.Spec{
 
 		By("asking for twice the room, with no other pool")
 		web := sim.Deploy(ctx, nil, workload.Replicas(4), workload.CPU("1200m"))
-		sim.Never(ctx, karpenter.BatchMax+karpenter.PodRecheck, step.Created(pool, 3))
+		sim.Never(ctx, timing.BatchMax+timing.PodRecheck, steps.Created(pool, 3))
 
 		By("adding a dynamic pool")
 		dynamic := sim.NodePool(ctx)
@@ -120,8 +120,8 @@ func expectRefilled(ctx context.Context, sim *framework.Sandbox, pool *framework
 	GinkgoHelper()
 	// Karpenter's count may lag behind the deletion, and is then repeated when the NodeClaim is gone.
 	sim.AwaitGone(ctx, sim.Timeouts.Terminate, lost)
-	Expect(sim.Await(ctx, step.Created(pool, 3), sim.Timeouts.React)).To(ComeAfter(lost.Deleted()))
-	step.AwaitNodes(ctx, sim, pool, 2)
+	Expect(sim.Await(ctx, steps.Created(pool, 3), sim.Timeouts.React)).To(ComeAfter(lost.Deleted()))
+	steps.AwaitNodes(ctx, sim, pool, 2)
 	Expect(pool.EverLaunched()).To(HaveLen(3))
 	Expect(sim.History).To(HaveDeletedOnly(lost))
 }
@@ -144,7 +144,7 @@ var lostNode = framework.Spec{
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		pool, nodes := staticPool(ctx, sim, 2)
 		sim.Inject(ctx, fault.Spec{Type: fault.Vanishes}, nodes[0])
-		sim.Await(ctx, nodes[0].Deleted, sim.Timeouts.Provision+karpenter.GarbageCollection)
+		sim.Await(ctx, nodes[0].Deleted, sim.Timeouts.Provision+timing.GarbageCollection)
 		expectRefilled(ctx, sim, pool, nodes[0])
 	},
 }
@@ -161,6 +161,6 @@ var idle = framework.Spec{
 		control := surplus.Empty(ctx, sim, dynamic, 1)
 
 		surplus.ExpectRemoved(ctx, sim, surplus.Allow(ctx, sim, dynamic, "100%"), karpv1.DisruptionReasonEmpty, control...)
-		sim.Never(ctx, karpenter.DisruptionLoop+karpenter.Validation, step.Touched(nodes...))
+		sim.Never(ctx, timing.DisruptionLoop+timing.Validation, steps.Touched(nodes...))
 	},
 }

@@ -12,13 +12,12 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
-	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 func replacementSpecs() []framework.Spec {
@@ -27,8 +26,8 @@ func replacementSpecs() []framework.Spec {
 		rolled("limit", "room for 2 under the node limit", "100%", 5),
 		driftedAndRaised,
 	}
-	for _, ailment := range ailments {
-		specs = append(specs, terminatedFirst(ailment), replacedFirst(ailment), blockedAtLimit(ailment))
+	for _, cause := range causes {
+		specs = append(specs, terminatedFirst(cause), replacedFirst(cause), blockedAtLimit(cause))
 	}
 	return specs
 }
@@ -45,13 +44,13 @@ func rolled(variant, phrase, budget string, nodeLimit int) framework.Spec {
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			pool, nodes := staticPool(ctx, sim, 3, limit(nodeLimit), nodepool.Budget("0"))
 			drifted := pool.Drift(ctx)
-			sim.Never(ctx, karpenter.DisruptionLoop+sim.Timeouts.React, step.Touched(nodes...))
+			sim.Never(ctx, timing.DisruptionLoop+sim.Timeouts.React, steps.Touched(nodes...))
 			for _, node := range nodes {
 				Expect(node.Drifted()).To(Happen())
 			}
 
 			By("raising the budget from 0")
-			sim.AwaitDue(ctx, step.Touched(nodes...), pool.Edit(ctx, nodepool.Budget(budget)), 0, karpenter.DisruptionLoop)
+			sim.AwaitDue(ctx, steps.Touched(nodes...), pool.Edit(ctx, nodepool.Budget(budget)), 0, timing.DisruptionLoop)
 			if !awaitReplaced(ctx, sim, pool, karpv1.DisruptionReasonDrifted, nodes...) {
 				return
 			}
@@ -83,94 +82,93 @@ var driftedAndRaised = framework.Spec{
 	},
 }
 
-// ailment is a cause for replacing a node, with the gate that lets Karpenter delete that first.
-type ailment struct {
+// cause is a reason for replacing a node, with the gate that lets Karpenter delete that first.
+type cause struct {
 	reason karpv1.DisruptionReason
 	gate   string
 	needs  []provider.Capability
-	// afflict makes the node due for replacement a delay after the onset.
-	afflict func(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, node history.Machine) (onset history.Moment, delay time.Duration)
+	// provoke makes the node due for replacement a delay after the onset.
+	provoke func(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, node history.Machine) (onset history.Moment, delay time.Duration)
 }
 
-var ailments = []ailment{
+var causes = []cause{
 	{
 		reason: karpv1.DisruptionReasonDrifted, gate: "TerminateFirstDrift",
-		afflict: func(ctx context.Context, _ *framework.Sandbox, pool *framework.Pool, _ history.Machine) (history.Moment, time.Duration) {
+		provoke: func(ctx context.Context, _ *framework.Sandbox, pool *framework.Pool, _ history.Machine) (history.Moment, time.Duration) {
 			return pool.Drift(ctx), 0
 		},
 	},
 	{
 		reason: karpv1.DisruptionReasonUnhealthy, gate: "TerminateFirstRepair",
-		needs: []provider.Capability{provider.RepairsOwnCondition, provider.Injects(fault.NodeCondition)},
-		afflict: func(ctx context.Context, sim *framework.Sandbox, _ *framework.Pool, node history.Machine) (history.Moment, time.Duration) {
-			policy, _ := sim.Provider.OwnRepair(false)
-			sim.Sicken(ctx, policy.Condition, policy.Status, node)
-			return node.Reported(policy.Condition, policy.Status), policy.Toleration
+		needs: steps.NeedsUnhealthy,
+		provoke: func(ctx context.Context, sim *framework.Sandbox, _ *framework.Pool, node history.Machine) (history.Moment, time.Duration) {
+			problem := steps.MakeUnhealthy(ctx, sim, node)
+			return problem.Reported, problem.Toleration
 		},
 	},
 }
 
-func (a ailment) String() string { return strings.ToLower(string(a.reason)) }
+func (c cause) String() string { return strings.ToLower(string(c.reason)) }
 
-func (a ailment) gated() provider.Settings {
-	return provider.Settings{FeatureGates: map[string]bool{a.gate: true}}
+func (c cause) gated() provider.Settings {
+	return provider.Settings{FeatureGates: map[string]bool{c.gate: true}}
 }
 
 // expectReplacedFirst waits for the pool's only node to give way to one other, which was in service before it went.
-func (a ailment) expectReplacedFirst(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, old history.Machine) {
+func (c cause) expectReplacedFirst(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, old history.Machine) {
 	GinkgoHelper()
-	if awaitReplaced(ctx, sim, pool, a.reason, old) {
+	if awaitReplaced(ctx, sim, pool, c.reason, old) {
 		Expect(old.Deleted()).To(ComeAfter(pool.Machines()[0].Initialized()))
 	}
 }
 
-func terminatedFirst(a ailment) framework.Spec {
+func terminatedFirst(c cause) framework.Spec {
 	return framework.Spec{
-		ID: "static-10", Variant: a.String(),
-		Name:  fmt.Sprintf("deletes a node that is %s and refills the pool afterwards, at the node limit with %s", a, a.gate),
-		Since: "v1.15.0", Needs: a.needs, Settings: a.gated(), MaxNodes: 1, Takes: 90 * time.Second,
+		ID: "static-10", Variant: c.String(),
+		Name:  fmt.Sprintf("deletes a node that is %s and refills the pool afterwards, at the node limit with %s", c, c.gate),
+		Since: "v1.15.0", Needs: c.needs, Settings: c.gated(), MaxNodes: 1, Takes: 90 * time.Second,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			pool, nodes := staticPool(ctx, sim, 1, limit(1))
 
-			onset, delay := a.afflict(ctx, sim, pool, nodes[0])
-			sim.AwaitDue(ctx, nodes[0].Deleted, onset, delay, karpenter.DisruptionLoop)
-			Expect(awaitReplaced(ctx, sim, pool, a.reason, nodes[0])).To(BeTrue(), "with no replacement there is no race")
+			onset, delay := c.provoke(ctx, sim, pool, nodes[0])
+			sim.AwaitDue(ctx, nodes[0].Deleted, onset, delay, timing.DisruptionLoop)
+			Expect(awaitReplaced(ctx, sim, pool, c.reason, nodes[0])).To(BeTrue(), "with no replacement there is no race")
 			Expect(pool.Machines()[0].Created()).To(BeDue(nodes[0].Gone(), 0, recheckAtLimit+sim.Timeouts.React))
 			Expect(pool.Claims().Most(history.Exists)).To(Equal(1), "NodeClaims at once")
 		},
 	}
 }
 
-func replacedFirst(a ailment) framework.Spec {
+func replacedFirst(c cause) framework.Spec {
 	return framework.Spec{
-		ID: "static-10", Variant: a.String() + "-below-limit",
-		Name:  fmt.Sprintf("still replaces a node that is %s before deleting it, below the node limit with %s", a, a.gate),
-		Since: "v1.15.0", Needs: a.needs, Settings: a.gated(), MaxNodes: 2, Takes: 90 * time.Second,
+		ID: "static-10", Variant: c.String() + "-below-limit",
+		Name:  fmt.Sprintf("still replaces a node that is %s before deleting it, below the node limit with %s", c, c.gate),
+		Since: "v1.15.0", Needs: c.needs, Settings: c.gated(), MaxNodes: 2, Takes: 90 * time.Second,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			pool, nodes := staticPool(ctx, sim, 1, limit(2))
 
-			onset, delay := a.afflict(ctx, sim, pool, nodes[0])
-			sim.AwaitDue(ctx, nodes[0].Touched, onset, delay, karpenter.DisruptionLoop)
-			a.expectReplacedFirst(ctx, sim, pool, nodes[0])
+			onset, delay := c.provoke(ctx, sim, pool, nodes[0])
+			sim.AwaitDue(ctx, nodes[0].Touched, onset, delay, timing.DisruptionLoop)
+			c.expectReplacedFirst(ctx, sim, pool, nodes[0])
 		},
 	}
 }
 
-func blockedAtLimit(a ailment) framework.Spec {
+func blockedAtLimit(c cause) framework.Spec {
 	return framework.Spec{
-		ID: "static-11", Variant: a.String(),
-		Name:  fmt.Sprintf("keeps a node that is %s until the node limit is raised, without %s, and says why", a, a.gate),
-		Since: "v1.15.0", Needs: a.needs, MaxNodes: 2, Takes: 3 * time.Minute,
+		ID: "static-11", Variant: c.String(),
+		Name:  fmt.Sprintf("keeps a node that is %s until the node limit is raised, without %s, and says why", c, c.gate),
+		Since: "v1.15.0", Needs: c.needs, MaxNodes: 2, Takes: 3 * time.Minute,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			pool, nodes := staticPool(ctx, sim, 1, limit(1))
 
-			_, delay := a.afflict(ctx, sim, pool, nodes[0])
-			sim.Never(ctx, delay+2*karpenter.DisruptionLoop+sim.Timeouts.React, nodes[0].Touched, step.Created(pool, 2))
-			Eventually(ctx, nodes[0].Events).Within(karpenter.EventRepeat + sim.Timeouts.React).Should(HaveEvent("DisruptionBlocked", "node limit"))
+			_, delay := c.provoke(ctx, sim, pool, nodes[0])
+			sim.Never(ctx, delay+2*timing.DisruptionLoop+sim.Timeouts.React, nodes[0].Touched, steps.Created(pool, 2))
+			Eventually(ctx, nodes[0].Events).Within(timing.EventRepeat + sim.Timeouts.React).Should(HaveEvent("DisruptionBlocked", "node limit"))
 
 			By("raising the limit")
-			sim.AwaitDue(ctx, nodes[0].Touched, pool.Edit(ctx, limit(2)), 0, karpenter.DisruptionLoop)
-			a.expectReplacedFirst(ctx, sim, pool, nodes[0])
+			sim.AwaitDue(ctx, nodes[0].Touched, pool.Edit(ctx, limit(2)), 0, timing.DisruptionLoop)
+			c.expectReplacedFirst(ctx, sim, pool, nodes[0])
 		},
 	}
 }

@@ -18,8 +18,8 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/surplus"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/surplus"
 )
 
 func shrinkSpecs() []framework.Spec {
@@ -64,11 +64,11 @@ var inOrder = framework.Spec{
 		guarded, cheap, vacant, dear := nodes[0], nodes[1], nodes[2], nodes[3]
 		// The empty node has the most pods, so that only its being empty can put it first.
 		for range 4 {
-			sim.DaemonSet(ctx, pool, step.On(vacant)).AwaitReady(ctx)
+			sim.DaemonSet(ctx, pool, steps.On(vacant)).AwaitReady(ctx)
 		}
-		sim.Deploy(ctx, pool, step.On(guarded), workload.DoNotDisrupt()).AwaitReady(ctx)
-		sim.Deploy(ctx, pool, step.On(cheap), workload.Replicas(2)).AwaitReady(ctx)
-		sim.Deploy(ctx, pool, step.On(dear), workload.Replicas(3)).AwaitReady(ctx)
+		sim.Deploy(ctx, pool, steps.On(guarded), workload.DoNotDisrupt()).AwaitReady(ctx)
+		sim.Deploy(ctx, pool, steps.On(cheap), workload.Replicas(2)).AwaitReady(ctx)
+		sim.Deploy(ctx, pool, steps.On(dear), workload.Replicas(3)).AwaitReady(ctx)
 
 		By("adding a node that cannot launch")
 		outage := sim.Inject(ctx, fault.Spec{Type: fault.APIError, Methods: []fault.Method{fault.Create}})
@@ -96,7 +96,7 @@ var drained = framework.Spec{
 		web := surplus.Scatter(ctx, sim, pool, 3).Web
 
 		pool.Edit(ctx, nodepool.Replicas(1))
-		survivor := step.AwaitNodes(ctx, sim, pool, 1)[0]
+		survivor := steps.AwaitNodes(ctx, sim, pool, 1)[0]
 
 		Expect(web.AwaitReady(ctx)).To(ConsistOf(survivor))
 		removed := lo.Without(nodes, survivor)

@@ -15,7 +15,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
 )
 
 // Specs returns the suite.
@@ -39,12 +39,12 @@ func limit(nodes int) nodepool.Option { return nodepool.Limit("nodes", strconv.I
 func staticPool(ctx context.Context, sim *framework.Sandbox, replicas int, options ...nodepool.Option) (*framework.Pool, []history.Machine) {
 	GinkgoHelper()
 	pool := sim.NodePool(ctx, append(options, nodepool.Replicas(int64(replicas)))...)
-	return pool, step.AwaitNodes(ctx, sim, pool, replicas)
+	return pool, steps.AwaitNodes(ctx, sim, pool, replicas)
 }
 
 // expectNoMore expects a pool to have made that many NodeClaims in all, also after its next count.
 func expectNoMore(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, made int) {
 	GinkgoHelper()
-	sim.Never(ctx, recheck+sim.Timeouts.React, step.Created(pool, made+1))
+	sim.Never(ctx, recheck+sim.Timeouts.React, steps.Created(pool, made+1))
 	Expect(pool.EverLaunched()).To(HaveLen(made))
 }

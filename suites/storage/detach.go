@@ -17,8 +17,8 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/placement"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/placement"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // detachPoll is how often Karpenter looks at the attachments of a drained node.
@@ -121,7 +121,7 @@ var toleratingPod = framework.Spec{
 
 		By("deleting the Node")
 		asked := sim.Delete(ctx, node.Node())
-		end := sim.AwaitDue(ctx, ended(node), asked, 0, karpenter.MinimumDrain+karpenter.DrainPoll)
+		end := sim.AwaitDue(ctx, ended(node), asked, 0, timing.MinimumDrain+timing.DrainPoll)
 		Expect(attachments(sim, node).Until(end).Current()).To(ConsistOf(Satisfy(history.Staying[*storagev1.VolumeAttachment])))
 		sim.AwaitGone(ctx, sim.Timeouts.Terminate, node)
 		Expect(node.Claim()).To(HaveCondition(karpv1.ConditionTypeVolumesDetached, metav1.ConditionTrue))

@@ -11,8 +11,9 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/internal/rules/requirement"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/placement"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/placement"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 func launchSpecs() []framework.Spec {
@@ -27,7 +28,7 @@ func launchSpecs() []framework.Spec {
 			}),
 		inZone("storage-02", "second-term", "of a bound volume's second term if the first cannot be met", "v1.15.0", nil,
 			func(ctx context.Context, sim *framework.Sandbox, wanted string) workload.Option {
-				staticVolume(ctx, sim, data, "", requirement.Unheard, wanted)
+				staticVolume(ctx, sim, data, "", placement.Unheard, wanted)
 				return claimed(ctx, sim, claimOf("", volumeFor(sim, data)))
 			}),
 
@@ -49,7 +50,7 @@ func launchSpecs() []framework.Spec {
 			}),
 		inZone("storage-04", "second-term", "of a storage class's second term if the first cannot be met", "v1.15.0", needsDriver,
 			func(ctx context.Context, sim *framework.Sandbox, wanted string) workload.Option {
-				return claimed(ctx, sim, claimOf(driverClass(ctx, sim, requirement.Unheard, wanted), ""))
+				return claimed(ctx, sim, claimOf(driverClass(ctx, sim, placement.Unheard, wanted), ""))
 			}),
 	}
 }
@@ -65,7 +66,7 @@ func preBound(variant, what, class string) framework.Spec {
 			pool := sim.NodePool(ctx)
 			pod := sim.Pod(ctx, pool, claimed(ctx, sim, claimOf(class, volumeFor(sim, data))))
 			placement.AwaitRefusal(ctx, sim, pod, volumeFor(sim, data), "not found")
-			sim.Never(ctx, placement.SeveralPasses, placement.Launch(pool, 1))
+			sim.Never(ctx, timing.SeveralPasses, steps.Created(pool, 1))
 
 			By("making the volume")
 			staticVolume(ctx, sim, data, class)

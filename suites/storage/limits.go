@@ -11,8 +11,9 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/placement"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/placement"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 func limitSpecs() []framework.Spec { return []framework.Spec{fullNode, plannedLimit} }
@@ -40,15 +41,15 @@ var plannedLimit = framework.Spec{
 	Needs: []provider.Capability{provider.NamedSizes, provider.Volumes, provider.KnowsVolumeLimits},
 	Since: "v1.15.0", MaxNodes: 2, Takes: 2 * time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
-		pool := sim.NodePool(ctx, nodepool.StartupTaint(step.Warming))
+		pool := sim.NodePool(ctx, nodepool.StartupTaint(steps.Warming))
 		db := sim.StatefulSet(ctx, pool, workload.Replicas(4), workload.CPU("300m"), perReplica(driverClass(ctx, sim), sim.Provider.Details.VolumeLimit/2))
 
 		By("holding the nodes back, so that no volume is attached yet")
 		pool.Nth(ctx, 2, sim.Timeouts.Provision)
-		sim.Never(ctx, placement.SeveralPasses, placement.Launch(pool, 3))
+		sim.Never(ctx, timing.SeveralPasses, steps.Created(pool, 3))
 		for _, node := range pool.Machines() {
 			Expect(placement.MilliCPU(node)).To(BeNumerically("<", 4*300), "Karpenter planned all four pods for one node")
-			step.Warm(ctx, sim, node)
+			steps.Warm(ctx, sim, node)
 		}
 		Expect(db.AwaitReady(ctx)).To(Equal(pool.EverLaunched()))
 	},

@@ -16,8 +16,8 @@ import (
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // cloudSpecs are about a cloud that takes an instance away, or is slow to.
@@ -56,9 +56,9 @@ var slowShutdown = framework.Spec{
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		const shutdown, askEvery = 80 * time.Second, 5 * time.Second
 		pool := sim.NodePool(ctx, nodepool.Budget("1"))
-		web, nodes := step.Fill(ctx, sim, pool, 2)
+		web, nodes := steps.Fill(ctx, sim, pool, 2)
 		slow, next := nodes[0], nodes[1]
-		step.Vacate(ctx, sim, web)
+		steps.Vacate(ctx, sim, web)
 		sim.Inject(ctx, fault.Spec{Type: fault.SlowShutdown, Delay: metav1.Duration{Duration: shutdown}}, slow)
 
 		By("deleting one node and drifting the other")
@@ -66,7 +66,7 @@ var slowShutdown = framework.Spec{
 		sim.Await(ctx, slow.Deleted, sim.Timeouts.React)
 		pool.Drift(ctx)
 		told := sim.Await(ctx, terminating(slow), sim.Timeouts.Terminate)
-		Expect(sim.AwaitDue(ctx, next.Disrupted, told, 0, karpenter.Nomination+karpenter.DisruptionLoop)).To(ComeAfter(told))
+		Expect(sim.AwaitDue(ctx, next.Disrupted, told, 0, timing.Nomination+timing.DisruptionLoop)).To(ComeAfter(told))
 
 		By("waiting for the instance")
 		asked := history.OfCall(slow.Calls(fault.Delete)[0])
@@ -75,7 +75,7 @@ var slowShutdown = framework.Spec{
 		Eventually(ctx, func() []provider.Call { return slow.Calls(fault.Delete) }).Should(ContainElement(HaveField("Result", provider.NotFound)))
 
 		// A change of the Node brings a call sooner, so the usual pause counts and not the shortest.
-		pauses := step.Pauses(slow.Calls(fault.Delete))
+		pauses := steps.Pauses(slow.Calls(fault.Delete))
 		slices.Sort(pauses)
 		Expect(pauses[len(pauses)/2]).To(BeNumerically("~", askEvery+time.Second, time.Second), "the median of %v", pauses)
 	},
@@ -95,7 +95,7 @@ var failingDelete = framework.Spec{
 		sim.Await(ctx, outage.Onset, sim.Timeouts.Terminate)
 		sim.Never(ctx, time.Minute, nodeGone(node), terminating(node))
 		Expect(node.Claim().Finalizers).To(ContainElement(karpv1.TerminationFinalizer))
-		pauses := step.Pauses(node.Calls(fault.Delete))
+		pauses := steps.Pauses(node.Calls(fault.Delete))
 		Expect(lo.Max(pauses)).To(BeNumerically("~", longestPause+sim.Timeouts.React/2, sim.Timeouts.React/2), "the longest of %v", pauses)
 		Expect(len(pauses)).To(BeNumerically(">=", 9), "the pauses double from 100 ms: %v", pauses)
 

@@ -13,7 +13,7 @@ import (
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 const (
@@ -45,11 +45,11 @@ var forcedOut = framework.Spec{
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		pod, node := deleteUnderDeadline(ctx, sim, workload.DoNotDisrupt())
 
-		sim.AwaitDue(ctx, deleted(pod), node.Deleted(), nodeGrace-podGrace, karpenter.EvictionRetry)
+		sim.AwaitDue(ctx, deleted(pod), node.Deleted(), nodeGrace-podGrace, timing.EvictionRetry)
 		Expect(pod.Changes().Last()).NotTo(Satisfy(history.Evicted))
 
 		// The pod is granted what is left, in whole seconds.
-		sim.AwaitDue(ctx, drained(node), node.Deleted(), nodeGrace-history.Skew, history.Skew+karpenter.DrainPoll)
+		sim.AwaitDue(ctx, drained(node), node.Deleted(), nodeGrace-history.Skew, history.Skew+timing.DrainPoll)
 		sim.AwaitGone(ctx, sim.Timeouts.Terminate, node)
 	},
 }
@@ -65,7 +65,7 @@ var slowToStop = framework.Spec{
 		gone := sim.AwaitDue(ctx, stopped(pod), evicted, podGrace, 0)
 		Expect(pod.Changes().Last()).To(Satisfy(history.Evicted))
 
-		sim.AwaitDue(ctx, drained(node), gone, 0, karpenter.DrainPoll)
+		sim.AwaitDue(ctx, drained(node), gone, 0, timing.DrainPoll)
 		sim.AwaitGone(ctx, sim.Timeouts.Terminate, node)
 	},
 }
@@ -95,7 +95,7 @@ var forcedOutEvent = framework.Spec{
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		pod, node := deleteUnderDeadline(ctx, sim, workload.DoNotDisrupt())
 
-		forced := sim.AwaitDue(ctx, deleted(pod), node.Deleted(), nodeGrace-podGrace, karpenter.EvictionRetry)
+		forced := sim.AwaitDue(ctx, deleted(pod), node.Deleted(), nodeGrace-podGrace, timing.EvictionRetry)
 		granted := *pod.Changes().Since(forced)[0].Object.DeletionGracePeriodSeconds
 		Expect(time.Duration(granted) * time.Second).To(BeNumerically("~", node.Deadline().At.Sub(forced.At), time.Second+history.Skew))
 		Eventually(ctx, pod.Events).Should(HaveEvent("Disrupted",

@@ -15,8 +15,8 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 func drainSpecs() []framework.Spec {
@@ -43,9 +43,9 @@ var deletedNode = framework.Spec{
 		sim.AwaitGone(ctx, sim.Timeouts.Terminate, node)
 		Expect(pod.Changes().Last()).To(Satisfy(history.Evicted))
 		draining := node.Became(karpv1.ConditionTypeDrained, metav1.ConditionUnknown)
-		Expect(drained(node)()).To(BeDue(draining, karpenter.MinimumDrain, karpenter.DrainPoll+sim.Timeouts.React))
+		Expect(drained(node)()).To(BeDue(draining, timing.MinimumDrain, timing.DrainPoll+sim.Timeouts.React))
 		for _, call := range node.Calls(fault.Delete) {
-			Expect(history.OfCall(call)).To(BeDue(draining, karpenter.MinimumDrain, sim.Timeouts.Terminate))
+			Expect(history.OfCall(call)).To(BeDue(draining, timing.MinimumDrain, sim.Timeouts.Terminate))
 		}
 		Expect(sim.History).To(HaveDeletedOnly(node))
 	},
@@ -56,11 +56,11 @@ var shortestDrain = framework.Spec{
 	Name:  "takes five seconds to drain a node that has no pods",
 	Since: "v1.10.0", MaxNodes: 3, Takes: 90 * time.Second,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
-		web, nodes := step.Fill(ctx, sim, sim.NodePool(ctx), 3)
-		step.Vacate(ctx, sim, web)
-		step.ExpectPunctual(karpenter.MinimumDrain, lo.Map(nodes, func(node history.Machine, _ int) time.Duration {
+		web, nodes := steps.Fill(ctx, sim, sim.NodePool(ctx), 3)
+		steps.Vacate(ctx, sim, web)
+		steps.ExpectPunctual(timing.MinimumDrain, lo.Map(nodes, func(node history.Machine, _ int) time.Duration {
 			asked := sim.Delete(ctx, node.Node())
-			return sim.AwaitDue(ctx, drained(node), asked, karpenter.MinimumDrain-time.Second, time.Second+karpenter.DrainPoll).At.Sub(asked.At)
+			return sim.AwaitDue(ctx, drained(node), asked, timing.MinimumDrain-time.Second, time.Second+timing.DrainPoll).At.Sub(asked.At)
 		}))
 	},
 }
@@ -80,12 +80,12 @@ var evictionOrder = framework.Spec{
 		By("deleting the Node")
 		turn := sim.Delete(ctx, node.Node())
 		for _, group := range groups {
-			evicted := sim.AwaitDue(ctx, deleted(group), turn, 0, karpenter.DrainPoll)
+			evicted := sim.AwaitDue(ctx, deleted(group), turn, 0, timing.DrainPoll)
 			Expect(evicted).To(ComeAfter(turn))
 			turn = sim.AwaitDue(ctx, stopped(group), evicted, shutdown, 0)
 			Expect(original(group).Last()).To(Satisfy(history.Evicted))
 		}
-		sim.AwaitDue(ctx, drained(node), turn, 0, karpenter.DrainPoll)
+		sim.AwaitDue(ctx, drained(node), turn, 0, timing.DrainPoll)
 		sim.AwaitGone(ctx, sim.Timeouts.Terminate, node)
 	},
 }
@@ -103,7 +103,7 @@ var statefulPod = framework.Spec{
 		By("deleting the pod, and then its Node")
 		sim.Delete(ctx, db.Pods()[0])
 		sim.Await(ctx, deleted(db), sim.Timeouts.React)
-		sim.AwaitDue(ctx, step.Created(pool, 2), sim.Delete(ctx, node.Node()), 0, karpenter.PodRecheck+karpenter.BatchIdle)
+		sim.AwaitDue(ctx, steps.Created(pool, 2), sim.Delete(ctx, node.Node()), 0, timing.PodRecheck+timing.BatchIdle)
 		sim.AwaitGone(ctx, shutdown+sim.Timeouts.Terminate, node)
 		Expect(db.AwaitReady(ctx)).To(ConsistOf(pool.Nth(ctx, 2, 0)))
 	},
@@ -127,13 +127,13 @@ var timedDoNotDisrupt = framework.Spec{
 		sim.Delete(ctx, node.Node())
 		for i, pod := range timed {
 			started := history.Exactly("it started", pod.Changes().Last().Status.StartTime.Time)
-			sim.AwaitDue(ctx, deleted(pod), started, durations[i], karpenter.EvictionRetry)
+			sim.AwaitDue(ctx, deleted(pod), started, durations[i], timing.EvictionRetry)
 		}
 		sim.Never(ctx, time.Minute, deleted(pinned), drained(node))
 
 		By("removing the last pod's annotation")
 		released := sim.Annotate(ctx, pinned.Object, karpv1.DoNotDisruptAnnotationKey, "")
-		sim.AwaitDue(ctx, deleted(pinned), released, 0, karpenter.EvictionRetry)
+		sim.AwaitDue(ctx, deleted(pinned), released, 0, timing.EvictionRetry)
 		sim.AwaitGone(ctx, sim.Timeouts.Terminate, node)
 		Expect(node.Pods().Ever()).To(HaveEach(Satisfy(history.Evicted)))
 	},

@@ -14,12 +14,12 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 func emptinessSpecs() []framework.Spec {
-	return append([]framework.Spec{emptied}, lo.Map(step.Freezes, emptyButFrozen)...)
+	return append([]framework.Spec{emptied}, lo.Map(steps.Freezes, emptyButFrozen)...)
 }
 
 // consolidatable is when a node turned Consolidatable for the nth time.
@@ -44,18 +44,18 @@ var emptied = framework.Spec{
 
 		By("seeing that a quiet node stays while it has a pod")
 		sim.Await(ctx, consolidatable(node, 1), after+sim.Timeouts.React)
-		sim.Never(ctx, karpenter.DisruptionLoop+karpenter.Validation+sim.Timeouts.React, node.Touched)
+		sim.Never(ctx, timing.DisruptionLoop+timing.Validation+sim.Timeouts.React, node.Touched)
 
 		By("removing the pod")
-		step.Vacate(ctx, sim, web)
+		steps.Vacate(ctx, sim, web)
 		ready := sim.AwaitDue(ctx, consolidatable(node, 2), deleted(web)(), after, 0)
-		sim.AwaitDue(ctx, node.Touched, ready, karpenter.Validation, karpenter.DisruptionLoop)
+		sim.AwaitDue(ctx, node.Touched, ready, timing.Validation, timing.DisruptionLoop)
 		sim.AwaitGone(ctx, sim.Timeouts.Terminate, node)
 		Expect(sim.History).To(HaveDisruptedOnly(karpv1.DisruptionReasonEmpty, node))
 	},
 }
 
-func emptyButFrozen(freeze step.Freeze, _ int) framework.Spec {
+func emptyButFrozen(freeze steps.Freeze, _ int) framework.Spec {
 	return framework.Spec{
 		ID: "termination-07", Variant: freeze.Variant,
 		Name:     "keeps an empty node " + freeze.Phrase,
@@ -66,14 +66,14 @@ func emptyButFrozen(freeze step.Freeze, _ int) framework.Spec {
 			node := web.AwaitReady(ctx)[0]
 
 			By("emptying the node under a budget of 0")
-			thaw := freeze.Begin(ctx, sim, pool, karpenter.SeveralLoops+sim.Timeouts.React)
-			step.Vacate(ctx, sim, web)
-			sim.Never(ctx, karpenter.SeveralLoops, node.Touched)
+			lift := freeze.Begin(ctx, sim, pool, timing.SeveralLoops+sim.Timeouts.React)
+			steps.Vacate(ctx, sim, web)
+			sim.Never(ctx, timing.SeveralLoops, node.Touched)
 			Expect(node.Claim()).To(HaveCondition(karpv1.ConditionTypeConsolidatable, metav1.ConditionTrue))
 			Expect(sim.History.Events().About(pool.Name)).To(HaveEvent("DisruptionBlocked", "Empty", "budget"))
 
 			By("letting the budget end")
-			sim.AwaitDue(ctx, node.Touched, thaw(), karpenter.Validation, karpenter.DisruptionLoop)
+			sim.AwaitDue(ctx, node.Touched, lift(), timing.Validation, timing.DisruptionLoop)
 			sim.AwaitGone(ctx, sim.Timeouts.Terminate, node)
 			Expect(sim.History).To(HaveDisruptedOnly(karpv1.DisruptionReasonEmpty, node))
 		},

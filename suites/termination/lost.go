@@ -15,7 +15,7 @@ import (
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // lostInstanceSpecs are about the short cut for a Node that has nothing left to drain. It takes both signs:
@@ -51,7 +51,7 @@ var lostAndUnready = framework.Spec{
 
 		By("letting garbage collection pass, so that it does not get to the node first")
 		passes := len(sim.History.Calls(fault.List))
-		Eventually(ctx, sim.History.Calls).WithArguments(fault.List).Within(karpenter.GarbageCollection + sim.Timeouts.React).Should(HaveLen(passes + 1))
+		Eventually(ctx, sim.History.Calls).WithArguments(fault.List).Within(timing.GarbageCollection + sim.Timeouts.React).Should(HaveLen(passes + 1))
 
 		By("destroying the instance")
 		sim.Inject(ctx, fault.Spec{Type: fault.Vanishes}, node)
@@ -81,7 +81,7 @@ var lostButReady = framework.Spec{
 
 		By("waiting for the Node to stop being Ready")
 		unready := sim.Await(ctx, silent(node), sim.Timeouts.Provision)
-		sim.AwaitDue(ctx, nodeGone(node), unready, 0, karpenter.DrainPoll)
+		sim.AwaitDue(ctx, nodeGone(node), unready, 0, timing.DrainPoll)
 		sim.AwaitGone(ctx, sim.Timeouts.Terminate, node)
 	},
 }
@@ -101,7 +101,7 @@ var unreadyButRunning = framework.Spec{
 		sim.Never(ctx, 30*time.Second, nodeGone(node), deleted(pod))
 
 		By("releasing the pod")
-		sim.AwaitDue(ctx, deleted(pod), sim.Annotate(ctx, pod.Object, karpv1.DoNotDisruptAnnotationKey, ""), 0, karpenter.EvictionRetry)
+		sim.AwaitDue(ctx, deleted(pod), sim.Annotate(ctx, pod.Object, karpv1.DoNotDisruptAnnotationKey, ""), 0, timing.EvictionRetry)
 		sim.AwaitGone(ctx, sim.Timeouts.Terminate, node)
 	},
 }

@@ -14,8 +14,8 @@ import (
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // stubbornSpecs are about pods that do not leave.
@@ -35,7 +35,7 @@ var stuckTerminating = framework.Spec{
 		sim.Delete(ctx, node.Node())
 		done := sim.Await(ctx, drained(node), 2*time.Minute)
 		overdue := history.Exactly("the pod should have gone", pod.Changes().Until(done).Last().DeletionTimestamp.Time)
-		Expect(done).To(BeDue(overdue, time.Minute, karpenter.DrainPoll+sim.Timeouts.React))
+		Expect(done).To(BeDue(overdue, time.Minute, timing.DrainPoll+sim.Timeouts.React))
 		sim.AwaitGone(ctx, sim.Timeouts.Terminate, node)
 		Expect(stopped(pod)()).NotTo(Happen())
 	},
@@ -50,7 +50,7 @@ var toleratesTaint = framework.Spec{
 		node := pod.AwaitReady(ctx)[0]
 
 		By("deleting the Node")
-		sim.AwaitDue(ctx, drained(node), sim.Delete(ctx, node.Node()), karpenter.MinimumDrain, karpenter.DrainPoll)
+		sim.AwaitDue(ctx, drained(node), sim.Delete(ctx, node.Node()), timing.MinimumDrain, timing.DrainPoll)
 		sim.AwaitGone(ctx, sim.Timeouts.Terminate, node)
 		Expect(pod.Changes().Until(nodeGone(node)()).Deleted("the pod was deleted")).NotTo(Happen())
 	},
@@ -69,10 +69,10 @@ var notAwaited = framework.Spec{
 			t.Pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.NodeName(), UID: node.Node().UID}}
 		})
 		Expect(static.AwaitReady(ctx)).To(ConsistOf(node))
-		step.AwaitFinished(ctx, sim, job, run)
+		steps.AwaitFinished(ctx, sim, job, run)
 
 		By("deleting the Node")
-		done := sim.AwaitDue(ctx, drained(node), sim.Delete(ctx, node.Node()), karpenter.MinimumDrain, karpenter.DrainPoll)
+		done := sim.AwaitDue(ctx, drained(node), sim.Delete(ctx, node.Node()), timing.MinimumDrain, timing.DrainPoll)
 		sim.AwaitGone(ctx, sim.Timeouts.Terminate, node)
 		Expect(node.Pods().Until(done).Ever()).To(And(HaveLen(2), Not(ContainElement(Satisfy(history.Evicted)))))
 	},
@@ -85,20 +85,20 @@ var blockingPDB = framework.Spec{
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		web := sim.Deploy(ctx, sim.NodePool(ctx))
 		node := web.AwaitReady(ctx)[0]
-		release := step.PDB.Block(ctx, sim, web)
+		release := steps.PDB.Block(ctx, sim, web)
 
 		By("deleting the Node")
 		sim.Delete(ctx, node.Node())
 		failed := func() history.Events { return node.Events().Saying("FailedDraining") }
 		first := sim.Await(ctx, func() history.Moment { return failed().First("the drain first failed") }, sim.Timeouts.React)
-		sim.Never(ctx, karpenter.EventRepeat+sim.Timeouts.React, deleted(web), drained(node), terminating(node))
+		sim.Never(ctx, timing.EventRepeat+sim.Timeouts.React, deleted(web), drained(node), terminating(node))
 		Expect(node.Claim()).To(HaveCondition(karpv1.ConditionTypeDrained, metav1.ConditionUnknown))
 		Expect(node.Calls(fault.Delete)).To(BeEmpty())
 		Eventually(ctx, failed).Should(HaveLen(2))
-		Expect(failed()[1].Moment("it said so again")).To(BeDue(first, karpenter.EventRepeat, karpenter.DrainPoll+sim.Timeouts.React))
+		Expect(failed()[1].Moment("it said so again")).To(BeDue(first, timing.EventRepeat, timing.DrainPoll+sim.Timeouts.React))
 
 		By("deleting the PDB")
-		sim.AwaitDue(ctx, deleted(web), release(), 0, karpenter.EvictionRetry)
+		sim.AwaitDue(ctx, deleted(web), release(), 0, timing.EvictionRetry)
 		sim.AwaitGone(ctx, sim.Timeouts.Terminate, node)
 		Expect(web.AwaitReady(ctx)).NotTo(ContainElement(node))
 	},
@@ -116,12 +116,12 @@ var evictionRetries = framework.Spec{
 
 		By("deleting the Node")
 		asked := sim.Delete(ctx, node.Node())
-		sim.AwaitDue(ctx, step.Created(pool, 2), asked, 0, karpenter.PodRecheck+karpenter.BatchIdle)
-		sim.Never(ctx, 2*karpenter.EvictionRetry, deleted(web)) // the pauses grow until then
-		step.ExpectPace(ctx, sim, karpenter.EvictionRetry, "pods_eviction_requests_total", map[string]string{"code": "429"})
+		sim.AwaitDue(ctx, steps.Created(pool, 2), asked, 0, timing.PodRecheck+timing.BatchIdle)
+		sim.Never(ctx, 2*timing.EvictionRetry, deleted(web)) // the pauses grow until then
+		steps.ExpectPace(ctx, sim, timing.EvictionRetry, "pods_eviction_requests_total", map[string]string{"code": "429"})
 
 		By("deleting the PDB")
-		sim.AwaitDue(ctx, deleted(web), sim.Delete(ctx, budget), 0, karpenter.EvictionRetry)
+		sim.AwaitDue(ctx, deleted(web), sim.Delete(ctx, budget), 0, timing.EvictionRetry)
 		sim.AwaitGone(ctx, sim.Timeouts.Terminate, node)
 		Expect(web.AwaitReady(ctx)).To(ConsistOf(pool.Nth(ctx, 2, 0)))
 	},

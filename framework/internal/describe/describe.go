@@ -3,6 +3,7 @@ package describe
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -76,6 +77,15 @@ func Deletion(object metav1.Object) string {
 	default:
 		return fmt.Sprintf("deleting since %s, held by %s", clock(*object.GetDeletionTimestamp()), strings.Join(object.GetFinalizers(), " and "))
 	}
+}
+
+// Conditions returns those of an object of any kind. It goes through JSON, where they all look alike.
+func Conditions(object metav1.Object) []metav1.Condition {
+	var common struct {
+		Status struct{ Conditions []metav1.Condition }
+	}
+	lo.Must0(json.Unmarshal(lo.Must(json.Marshal(object)), &common))
+	return common.Status.Conditions
 }
 
 // List gives a line to each of the first few objects.

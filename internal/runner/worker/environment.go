@@ -20,7 +20,7 @@ import (
 
 func environment(task runner.Job) (env framework.Environment, err error) {
 	env = framework.Environment{
-		Settings: task.Settings, Run: task.Run, Seed: task.Seed, Dir: task.Dir, KeepFailed: task.KeepFailed, Disposable: true,
+		Karpenter: task.Karpenter, Settings: task.Settings, Run: task.Run, Seed: task.Seed, Dir: task.Dir, KeepFailed: task.KeepFailed, Disposable: true,
 		FollowLog: func(context.Context) (io.ReadCloser, error) { return openAtEnd(task.ControllerLog) },
 	}
 	if task.Foreign != nil {

@@ -55,7 +55,10 @@ func TestSandbox(t *testing.T) {
 		"a known bug":                                      knownBug(false, false, report.KnownBug),
 		"a known bug that seems fixed":                     knownBug(true, false, report.Passed),
 		"a known bug beside another failure":               knownBug(false, true, report.Failed),
-		"a lost race":                                      lostRace(false, report.KnownBug),
+		"a known bug before its fix":                       fixedBug("v1.15.2", report.KnownBug),
+		"a known bug in the release that fixed it":         fixedBug("v1.16.0", report.Failed),
+		"a known bug in a checkout":                        fixedBug("../karpenter", report.Failed),
+		"a lost race":                                      lostRace(false, report.NotProved),
 		"a lost race beside another failure":               lostRace(true, report.Failed),
 	}
 	trials["a patched fault that is overwritten skips"] = patched
@@ -188,6 +191,21 @@ func knownBug(fixed, failsLater bool, want report.State) trial {
 	}
 }
 
+func fixedBug(release string, want report.State) trial {
+	return trial{
+		spec: framework.Spec{
+			KnownBug: &framework.KnownBug{Problem: "It rains.", Cause: "a typo", FixedIn: "v1.16.0"},
+			Body: func(_ ginkgo.SpecContext, sim *framework.Sandbox) {
+				sim.ExpectFixed(func(g Gomega) { g.Expect("rain").To(Equal("sun")) })
+			},
+		},
+		adjust: func(env *framework.Environment) { env.Karpenter = release },
+		check: func(g Gomega, result report.Spec, _ string) {
+			g.Expect(result).To(And(HaveField("State", want), HaveField("Reason", ContainSubstring("sun")), HaveField("Bug.Problem", "It rains.")))
+		},
+	}
+}
+
 func lostRace(failsLater bool, want report.State) trial {
 	return trial{
 		spec: framework.Spec{Body: func(_ ginkgo.SpecContext, sim *framework.Sandbox) {
@@ -195,7 +213,7 @@ func lostRace(failsLater bool, want report.State) trial {
 			Expect(failsLater).To(BeFalse())
 		}},
 		check: func(g Gomega, result report.Spec, _ string) {
-			g.Expect(result).To(And(HaveField("State", want), HaveField("SeemsFixed", false)))
+			g.Expect(result).To(And(HaveField("Verdict()", want), HaveField("SeemsFixed", false)))
 			if !failsLater {
 				g.Expect(result.Reason).To(Equal("Cause: two writers\nThe second won."))
 			}

@@ -1,5 +1,6 @@
-// Package step holds steps that several suites take.
-package step
+// Package steps holds the steps that Sawhorse's specs share, for anybody's specs to take. The packages below it have
+// those for placing pods, for consolidation and for the two modes of repair.
+package steps
 
 import (
 	"context"
@@ -26,7 +27,7 @@ var Warming = corev1.Taint{Key: "sawhorse.test/warming", Effect: corev1.TaintEff
 func Warm(ctx context.Context, sim *framework.Sandbox, machine history.Machine) history.Moment {
 	GinkgoHelper()
 	sim.Await(ctx, machine.Registered, sim.Timeouts.Provision)
-	Eventually(ctx, machine.Node).ShouldNot(BeNil())
+	sim.Eventually(ctx, machine.Node).ShouldNot(BeNil())
 	framework.Edit(ctx, sim, machine.Node(), func(node *corev1.Node) {
 		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.MatchTaint(&Warming) })
 	})
@@ -38,7 +39,7 @@ func Fill(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, nod
 	GinkgoHelper()
 	web := sim.Deploy(ctx, pool, append([]workload.Option{workload.Replicas(nodes), workload.OnePerNode()}, options...)...)
 	machines := web.AwaitReady(ctx)
-	Expect(pool.Machines()).To(HaveLen(nodes))
+	sim.Expect(pool.Machines()).To(HaveLen(nodes))
 	return web, machines
 }
 
@@ -74,7 +75,7 @@ var Freezes = []Freeze{
 }
 
 // Begin freezes a pool for at least that long. The function that it returns lets the freeze end, and says when that is.
-func (f Freeze) Begin(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, atLeast time.Duration) (thaw func() history.Moment) {
+func (f Freeze) Begin(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, atLeast time.Duration) (lift func() history.Moment) {
 	GinkgoHelper()
 	if !f.Scheduled {
 		pool.Edit(ctx, nodepool.Budget("0"))

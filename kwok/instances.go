@@ -15,35 +15,35 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/instance"
 )
 
-// ledger answers from the cloud's Instance objects, uncached.
-type ledger struct{ api client.Reader }
+// instanceFinder answers from the cloud's Instance objects, uncached.
+type instanceFinder struct{ api client.Reader }
 
-func newLedger(config *rest.Config) (ledger, error) {
+func newInstanceFinder(config *rest.Config) (instanceFinder, error) {
 	scheme := runtime.NewScheme()
 	if err := instance.AddToScheme(scheme); err != nil {
-		return ledger{}, err
+		return instanceFinder{}, err
 	}
 	mapper := meta.NewDefaultRESTMapper(nil)
 	mapper.Add(instance.GroupVersion.WithKind("Instance"), meta.RESTScopeRoot)
 	api, err := client.New(config, client.Options{Scheme: scheme, Mapper: mapper})
 	if err != nil {
-		return ledger{}, fmt.Errorf("connecting to the fake cloud: %w", err)
+		return instanceFinder{}, fmt.Errorf("connecting to the fake cloud: %w", err)
 	}
-	return ledger{api}, nil
+	return instanceFinder{api}, nil
 }
 
-func (l ledger) HasInstance(ctx context.Context, node *corev1.Node) (bool, error) {
+func (f instanceFinder) HasInstance(ctx context.Context, node *corev1.Node) (bool, error) {
 	name, ours := instance.NameOf(node.Spec.ProviderID)
 	if !ours {
 		return false, nil
 	}
-	err := l.api.Get(ctx, client.ObjectKey{Name: name}, &instance.Instance{})
+	err := f.api.Get(ctx, client.ObjectKey{Name: name}, &instance.Instance{})
 	return err == nil, client.IgnoreNotFound(err)
 }
 
-func (l ledger) ListInstances(ctx context.Context) ([]provider.Instance, error) {
+func (f instanceFinder) ListInstances(ctx context.Context) ([]provider.Instance, error) {
 	var list instance.InstanceList
-	if err := l.api.List(ctx, &list); err != nil {
+	if err := f.api.List(ctx, &list); err != nil {
 		return nil, fmt.Errorf("listing the fake cloud's instances: %w", err)
 	}
 	return lo.Map(list.Items, func(i instance.Instance, _ int) provider.Instance {

@@ -3,7 +3,6 @@ package placement
 
 import (
 	"context"
-	"fmt"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -14,26 +13,18 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rules/requirement"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
-// Launch is when a pool made its nth NodeClaim. The first is 1.
-func Launch(pool *framework.Pool, n int) func() history.Moment {
-	return func() history.Moment {
-		if all := pool.EverLaunched(); len(all) >= n {
-			return all[n-1].Created()
-		}
-		return history.Moment{What: fmt.Sprintf("%s made NodeClaim number %d", pool.Name, n)}
-	}
-}
-
-// SeveralPasses is long enough to show that Karpenter launches nothing for a pod: it examines it three times.
-const SeveralPasses = 2*karpenter.PodRecheck + karpenter.BatchMax
+// Unheard is a value that no node has for any label. A spec that asks for it means to be refused, and so is not skipped
+// where the provider's NodePool rules it out.
+const Unheard = requirement.Unheard
 
 // AwaitRefusal waits until Karpenter says that it cannot place one of the pods, in these words.
 func AwaitRefusal(ctx context.Context, sim *framework.Sandbox, pods *framework.Workload, phrases ...string) history.Moment {
 	GinkgoHelper()
-	Eventually(ctx, pods.Events).Within(SeveralPasses + sim.Timeouts.React).Should(HaveEvent("FailedScheduling", phrases...))
+	sim.Eventually(ctx, pods.Events).Within(timing.SeveralPasses + sim.Timeouts.React).Should(HaveEvent("FailedScheduling", phrases...))
 	return pods.Events().Saying("FailedScheduling", phrases...).First("Karpenter could not place a pod of " + pods.Object.GetName())
 }
 
@@ -41,8 +32,8 @@ func AwaitRefusal(ctx context.Context, sim *framework.Sandbox, pods *framework.W
 func SoleNode(ctx context.Context, sim *framework.Sandbox, pods *framework.Workload) history.Machine {
 	GinkgoHelper()
 	machines := pods.AwaitReady(ctx)
-	Expect(sim.History.Machines()).To(HaveLen(1), "NodeClaims ever made")
-	Expect(machines).To(Equal(sim.History.Machines()))
+	sim.Expect(sim.History.Machines()).To(HaveLen(1), "NodeClaims ever made")
+	sim.Expect(machines).To(Equal(sim.History.Machines()))
 	return machines[0]
 }
 

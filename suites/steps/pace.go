@@ -1,4 +1,4 @@
-package step
+package steps
 
 import (
 	"context"
@@ -16,8 +16,8 @@ import (
 // so the quickest of a few must be on time.
 func ExpectPunctual(wait time.Duration, samples []time.Duration) {
 	GinkgoHelper()
-	const punctual = 3 * time.Second
-	Expect(slices.Min(samples)).To(BeNumerically("<=", wait+punctual), "the quickest of %v", samples)
+	const slack = 3 * time.Second
+	Expect(slices.Min(samples)).To(BeNumerically("<=", wait+slack), "the quickest of %v", samples)
 }
 
 // ExpectPace expects a counter to rise by one in each period. It needs provider.Metrics.
@@ -26,7 +26,7 @@ func ExpectPace(ctx context.Context, sim *framework.Sandbox, period time.Duratio
 	count := func() float64 { return lo.Sum(sim.Metric(ctx, metric, labels)) }
 	const rounds = 10
 	began, before := time.Now(), count()
-	Eventually(ctx, count).Within(rounds*period*3/2).ProbeEvery(period).Should(BeNumerically(">=", before+rounds), "%s, which was %v", metric, before)
+	sim.Eventually(ctx, count).Within(rounds*period*3/2).ProbeEvery(period).Should(BeNumerically(">=", before+rounds), "%s, which was %v", metric, before)
 	// The first rise may come at once.
-	Expect(time.Since(began)).To(BeNumerically(">=", (rounds-1)*period), "the time in which %s rose by %d", metric, rounds)
+	sim.Expect(time.Since(began)).To(BeNumerically(">=", (rounds-1)*period), "the time in which %s rose by %d", metric, rounds)
 }

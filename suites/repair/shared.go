@@ -14,8 +14,8 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/repairmode"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps/repairmode"
 )
 
 func inMode(mode repairmode.Mode, specs ...framework.Spec) []framework.Spec {
@@ -23,10 +23,10 @@ func inMode(mode repairmode.Mode, specs ...framework.Spec) []framework.Spec {
 }
 
 func needsOwnConditionAnd(more ...provider.Capability) []provider.Capability {
-	return slices.Concat(needsOwnCondition, more)
+	return slices.Concat(steps.NeedsUnhealthy, more)
 }
 
-var blockers = []step.Blocker{step.DoNotDisruptPod, step.PDB}
+var blockers = []steps.Blocker{steps.DoNotDisruptPod, steps.PDB}
 
 // expectDrainBound expects the deadline of a deleted node to be that long after its deletion.
 func expectDrainBound(node history.Machine, bound time.Duration) {
@@ -34,8 +34,8 @@ func expectDrainBound(node history.Machine, bound time.Duration) {
 	Expect(node.Deadline().At).To(BeTemporally("~", node.Deleted().Earliest.Add(bound), history.Skew), "the deadline of %s", node)
 }
 
-// afflict gives a node the condition of any policy.
-func afflict(ctx context.Context, sim *framework.Sandbox, node history.Machine, policy provider.RepairPolicy, edits ...func(*fault.Spec)) illness {
+// inject gives a node the condition of any policy.
+func inject(ctx context.Context, sim *framework.Sandbox, node history.Machine, policy provider.RepairPolicy, edits ...func(*fault.Spec)) steps.Problem {
 	GinkgoHelper()
 	By(fmt.Sprintf("making %s report %s=%s", node, policy.Condition, policy.Status))
 	spec := fault.Causing(policy.Condition, policy.Status)
@@ -45,7 +45,7 @@ func afflict(ctx context.Context, sim *framework.Sandbox, node history.Machine, 
 	}
 	injection := sim.Inject(ctx, spec, node)
 	onset := sim.Await(ctx, func() history.Moment { return node.Reported(policy.Condition, policy.Status) }, sim.Timeouts.Provision)
-	return illness{injection, policy, onset}
+	return steps.Problem{Injection: injection, RepairPolicy: policy, Reported: onset}
 }
 
 func because(reason string) func(*fault.Spec) {

@@ -1,6 +1,6 @@
-// Package karpenter states the timings that Karpenter promises and that several suites rely on.
+// Package timing states the timings that Karpenter promises, for specs to bound what they wait for.
 // They are written out, not imported, so that a change in Karpenter cannot move an expectation.
-package karpenter
+package timing
 
 import "time"
 
@@ -42,6 +42,9 @@ const (
 	// EventRepeat is how long Karpenter keeps quiet after an event, about the same object and reason.
 	EventRepeat = 2 * time.Minute
 )
+
+// SeveralPasses is long enough to show that Karpenter launches nothing for a pod: it examines it three times.
+const SeveralPasses = 2*PodRecheck + BatchMax
 
 // SeveralLoops is long enough to show that the disruption loop leaves a node alone:
 // a nomination lapses, and a decision could be made and validated twice.

@@ -1,4 +1,4 @@
-package step
+package steps
 
 import (
 	"cmp"
@@ -30,12 +30,12 @@ func Unblock(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, 
 	}
 	misses := func() int {
 		log, err := sim.Provider.Log(ctx)
-		Expect(err).NotTo(HaveOccurred())
+		sim.Expect(err).NotTo(HaveOccurred())
 		return len(foundNoPool.FindAllStringIndex(log, -1))
 	}
 	before := misses()
 	edited := pool.Edit(ctx, options...)
-	Eventually(ctx, func() (bool, error) {
+	sim.Eventually(ctx, func() (bool, error) {
 		var live karpv1.NodePool
 		err := sim.Client.Get(ctx, client.ObjectKey{Name: pool.Name}, &live)
 		ready := live.StatusConditions().Get(status.ConditionReady)

@@ -7,14 +7,14 @@ import (
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
-	"github.com/onsi/gomega"
 	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
+	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // Mode is a way of repairing.
@@ -49,7 +49,18 @@ func (m Mode) Only(spec framework.Spec) framework.Spec {
 
 // FirstToRetry is the first release in which the mode comes back by itself to a node that the breaker held back.
 func (m Mode) FirstToRetry() string {
-	return lo.Ternary(m == Legacy, "v1.7.0", "v1.15.0")
+	if m == Legacy {
+		return "v1.7.0"
+	}
+	return "v1.15.0"
+}
+
+// DrainBound is how long pods may hold up a repair under a policy that has a bound. Legacy repair waits for none.
+func (m Mode) DrainBound(policy provider.RepairPolicy) time.Duration {
+	if m == Legacy {
+		return 0
+	}
+	return *policy.DrainBound
 }
 
 // Lag is how long after it is due a repair may begin, even on a machine that takes no time.
@@ -57,7 +68,7 @@ func (m Mode) Lag() time.Duration {
 	if m == Legacy {
 		return 0
 	}
-	return karpenter.DisruptionLoop
+	return timing.DisruptionLoop
 }
 
 // ExpectRepair waits for a node to be repaired, and expects that to begin a delay after a moment: no sooner and no later.
@@ -73,12 +84,12 @@ func (m Mode) ExpectRepair(ctx context.Context, sim *framework.Sandbox, sick his
 func (m Mode) ExpectRepairedOnly(sim *framework.Sandbox, sick ...history.Machine) {
 	GinkgoHelper()
 	if m == Default {
-		gomega.Expect(sim.History).To(HaveDisruptedOnly(karpv1.DisruptionReasonUnhealthy, sick...))
+		sim.Expect(sim.History).To(HaveDisruptedOnly(karpv1.DisruptionReasonUnhealthy, sick...))
 		return
 	}
-	gomega.Expect(sim.History).To(HaveDeletedOnly(sick...))
+	sim.Expect(sim.History).To(HaveDeletedOnly(sick...))
 	for _, machine := range sick {
 		// Legacy repair gives no reason, but nothing else makes the moment of deletion the deadline.
-		gomega.Expect(machine.Deleted()).To(BeDue(machine.Deadline(), 0, sim.Timeouts.React))
+		sim.Expect(machine.Deleted()).To(BeDue(machine.Deadline(), 0, sim.Timeouts.React))
 	}
 }

@@ -1,10 +1,9 @@
-package step
+package steps
 
 import (
 	"context"
 
 	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -12,7 +11,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // Blocker is a way in which a pod refuses to be evicted.
@@ -84,6 +83,6 @@ func PodDeleted(node history.Machine) func() history.Moment {
 // when the node was booting, and does not repeat a reason soon even with another message.
 func AwaitBlocked(ctx context.Context, sim *framework.Sandbox, node history.Machine, phrases ...string) {
 	GinkgoHelper()
-	Eventually(ctx, node.Events).Within(karpenter.EventRepeat + karpenter.DisruptionLoop + sim.Timeouts.React).
+	sim.Eventually(ctx, node.Events).Within(timing.EventRepeat + timing.DisruptionLoop + sim.Timeouts.React).
 		Should(HaveEvent("DisruptionBlocked", phrases...))
 }

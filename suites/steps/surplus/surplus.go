@@ -17,8 +17,8 @@ import (
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/karpenter"
-	"github.com/karpenter-sawhorse/sawhorse/suites/internal/step"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
+	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
 // Pool makes a pool that would consolidate at once, but for its budget of 0.
@@ -30,8 +30,8 @@ func Pool(ctx context.Context, sim *framework.Sandbox, options ...nodepool.Optio
 // Empty gives a pool that many nodes without pods.
 func Empty(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, count int) []history.Machine {
 	GinkgoHelper()
-	web, nodes := step.Fill(ctx, sim, pool, count)
-	step.Vacate(ctx, sim, web)
+	web, nodes := steps.Fill(ctx, sim, pool, count)
+	steps.Vacate(ctx, sim, web)
 	return nodes
 }
 
@@ -41,7 +41,7 @@ func Oversized(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool
 	GinkgoHelper()
 	sizes := sim.Provider.Sizes
 	pool.Edit(ctx, nodepool.Sizes(sizes.Large))
-	web, nodes := step.Fill(ctx, sim, pool, count, options...)
+	web, nodes := steps.Fill(ctx, sim, pool, count, options...)
 	pool.Edit(ctx, nodepool.Sizes(sizes.Small, sizes.Medium, sizes.Large))
 	return web, nodes
 }
@@ -71,26 +71,26 @@ func Mergeable(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool
 
 func scatter(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, count int, fillerCPU string, options []workload.Option) Scattered {
 	GinkgoHelper()
-	filler, nodes := step.Fill(ctx, sim, pool, count, workload.CPU(fillerCPU))
+	filler, nodes := steps.Fill(ctx, sim, pool, count, workload.CPU(fillerCPU))
 	web := sim.Deploy(ctx, pool, append([]workload.Option{workload.Replicas(count), workload.CPU("400m")}, options...)...)
-	Expect(web.AwaitReady(ctx)).To(ConsistOf(nodes))
-	step.Vacate(ctx, sim, filler)
+	sim.Expect(web.AwaitReady(ctx)).To(ConsistOf(nodes))
+	steps.Vacate(ctx, sim, filler)
 	return Scattered{Web: web, Nodes: nodes, Filler: filler}
 }
 
 // Allow waits until the nominations from building the layout have lapsed, and then sets the pool's budget.
 func Allow(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, budget string) history.Moment {
 	GinkgoHelper()
-	sim.Never(ctx, karpenter.Nomination+history.Skew, step.Touched(pool.Machines()...))
-	return step.Unblock(ctx, sim, pool, nodepool.Budget(budget))
+	sim.Never(ctx, timing.Nomination+history.Skew, steps.Touched(pool.Machines()...))
+	return steps.Unblock(ctx, sim, pool, nodepool.Budget(budget))
 }
 
 // Release is Allow without a limit, for a spec about which method acts. An edit might arrive between two methods
 // of one pass, so it lets a scheduled budget run out instead.
 func Release(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool) history.Moment {
 	GinkgoHelper()
-	opens := step.Freeze{Scheduled: true}.Begin(ctx, sim, pool, karpenter.Nomination+history.Skew)()
-	sim.Never(ctx, time.Until(opens.At), step.Touched(pool.Machines()...))
+	opens := steps.Freeze{Scheduled: true}.Begin(ctx, sim, pool, timing.Nomination+history.Skew)()
+	sim.Never(ctx, time.Until(opens.At), steps.Touched(pool.Machines()...))
 	return opens
 }
 
@@ -110,8 +110,8 @@ func Allowed(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, 
 // It needs provider.Metrics, since no event tells of a decision to delete.
 func AwaitDecision(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, reason karpv1.DisruptionReason) history.Moment {
 	GinkgoHelper()
-	Eventually(ctx, func() []float64 { return Allowed(ctx, sim, pool, reason) }).
-		Within(karpenter.DisruptionLoop + sim.Timeouts.React).Should(ConsistOf(BeNumerically(">", 0)))
+	sim.Eventually(ctx, func() []float64 { return Allowed(ctx, sim, pool, reason) }).
+		Within(timing.DisruptionLoop + sim.Timeouts.React).Should(ConsistOf(BeNumerically(">", 0)))
 	return history.At("Karpenter decided to consolidate", time.Now())
 }
 
@@ -119,10 +119,10 @@ func AwaitDecision(ctx context.Context, sim *framework.Sandbox, pool *framework.
 func ExpectRemoved(ctx context.Context, sim *framework.Sandbox, from history.Moment, reason karpv1.DisruptionReason, nodes ...history.Machine) {
 	GinkgoHelper()
 	for _, node := range nodes {
-		sim.AwaitDue(ctx, node.Touched, from, karpenter.Validation, karpenter.DisruptionLoop)
+		sim.AwaitDue(ctx, node.Touched, from, timing.Validation, timing.DisruptionLoop)
 	}
 	sim.AwaitGone(ctx, sim.Timeouts.Provision+sim.Timeouts.Terminate, nodes...)
-	Expect(sim.History).To(HaveDisruptedOnly(reason, nodes...))
+	sim.Expect(sim.History).To(HaveDisruptedOnly(reason, nodes...))
 }
 
 // ExpectReplaced is ExpectRemoved for nodes that give way to one new node. It returns that.
@@ -130,9 +130,9 @@ func ExpectReplaced(ctx context.Context, sim *framework.Sandbox, from history.Mo
 	GinkgoHelper()
 	ExpectRemoved(ctx, sim, from, karpv1.DisruptionReasonUnderutilized, nodes...)
 	hosts := web.AwaitReady(ctx)
-	Expect(hosts).To(HaveLen(1))
+	sim.Expect(hosts).To(HaveLen(1))
 	for _, node := range nodes {
-		Expect(node.Deleted()).To(ComeAfter(hosts[0].Initialized()))
+		sim.Expect(node.Deleted()).To(ComeAfter(hosts[0].Initialized()))
 	}
 	return hosts[0]
 }
@@ -140,6 +140,6 @@ func ExpectReplaced(ctx context.Context, sim *framework.Sandbox, from history.Mo
 // ExpectKept expects Karpenter to find that it cannot consolidate a node, for that cause, and to act on that.
 func ExpectKept(ctx context.Context, sim *framework.Sandbox, node history.Machine, phrases ...string) {
 	GinkgoHelper()
-	Eventually(ctx, node.Events).Within(karpenter.DisruptionLoop + sim.Timeouts.React).Should(HaveEvent("Unconsolidatable", phrases...))
-	sim.Never(ctx, karpenter.DisruptionLoop+karpenter.Validation, node.Touched)
+	sim.Eventually(ctx, node.Events).Within(timing.DisruptionLoop + sim.Timeouts.React).Should(HaveEvent("Unconsolidatable", phrases...))
+	sim.Never(ctx, timing.DisruptionLoop+timing.Validation, node.Touched)
 }

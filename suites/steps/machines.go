@@ -1,4 +1,4 @@
-package step
+package steps
 
 import (
 	"context"
@@ -47,7 +47,7 @@ func AwaitNodes(ctx context.Context, sim *framework.Sandbox, pool *framework.Poo
 			g.Expect(machine.Deleted()).NotTo(Happen())
 		}
 	}
-	Eventually(ctx, settled).Within(sim.Timeouts.Provision + sim.Timeouts.Terminate).Should(Succeed())
+	sim.Eventually(ctx, settled).Within(sim.Timeouts.Provision + sim.Timeouts.Terminate).Should(Succeed())
 	return pool.Machines()
 }
 
