@@ -6,6 +6,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/kwok"
 )
 
 // With a Config in its Options, the provider can also look up the fake cloud's instances.

@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"github.com/samber/lo"
-	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rules/release"
 )
 
 const (
@@ -34,11 +34,7 @@ var introduced = map[string]string{
 }
 
 // Before reports whether a release is known to be older than another.
-func Before(release, other string) bool {
-	a, unknown := version.ParseGeneric(release)
-	b, unset := version.ParseGeneric(other)
-	return unknown == nil && unset == nil && a.AtLeast(version.MajorMinor(0, 1)) && a.LessThan(b) // v0.0.0 is an untagged commit
-}
+func Before(one, other string) bool { return release.Before(one, other) }
 
 func firstRelease(since string, settings provider.Settings) string {
 	for _, name := range slices.Concat(lo.Keys(settings.FeatureGates), lo.Keys(settings.Flags)) {

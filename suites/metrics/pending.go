@@ -124,7 +124,7 @@ var unsyncedTime = framework.Spec{
 
 		// The disruption loop is what notices.
 		Expect(seconds()).To(ConsistOf(And(
-			BeNumerically(">=", (time.Since(stuck.Created().At)-karpenter.DisruptionLoop-sim.Timeouts.React).Seconds()),
+			BeNumerically(">=", (time.Since(stuck.Created().At)-timing.DisruptionLoop-sim.Timeouts.React).Seconds()),
 			BeNumerically("<=", (time.Since(stuck.Created().Earliest)+history.Skew).Seconds()),
 		)))
 		Expect(sim.Metric(ctx, "cluster_state_synced", nil)).To(ConsistOf(0.0))
