@@ -40,7 +40,7 @@ func (s *Sandbox) judge(ctx context.Context) {
 	}
 
 	// A spec that failed, was skipped or lost a race may have ended before it broke anything.
-	ranThrough := ginkgo.CurrentSpecReport().State == types.SpecStatePassed && s.result.State == ""
+	ranThrough := ginkgo.CurrentSpecReport().State == types.SpecStatePassed && !s.result.NotProved
 	seemsFixed := s.bug.made && s.bug.failure == ""
 	if unbroken := invariant.Unbroken(verdicts, s.spec.Breaks); len(unbroken) > 0 && ranThrough && !seemsFixed {
 		ginkgo.Fail(fmt.Sprintf("The spec did not break %s. Take that out of its Breaks, where it would hide a regression", strings.Join(unbroken, " or ")))
