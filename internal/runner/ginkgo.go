@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"fmt"
 	"math"
 	"time"
 
@@ -24,9 +25,9 @@ type Suite struct {
 func StartSuite(specs []framework.Spec, grace time.Duration, verbose bool) *Suite {
 	s := &Suite{next: make(chan framework.Environment, 1), results: make(chan report.Spec)}
 	gomega.RegisterFailHandler(ginkgo.Fail)
-	ginkgo.Describe("Sawhorse", func() { // Ginkgo keeps the order within one container
-		for _, spec := range specs {
-			ginkgo.Describe(spec.Suite(), func() { s.add(spec) })
+	ginkgo.Describe("Sawhorse", func() { // within one container Ginkgo does not shuffle, but sorts by text
+		for i, spec := range specs {
+			ginkgo.Describe(fmt.Sprintf("%0*d", len(fmt.Sprint(len(specs))), i+1), func() { s.add(spec) })
 		}
 	})
 	suite, reporter := ginkgo.GinkgoConfiguration()
