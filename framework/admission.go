@@ -79,7 +79,7 @@ func (s *Sandbox) writeConditions(ctx context.Context, class client.Object, cond
 	s.Expect(s.Client.Status().Patch(ctx, clone(class), change, client.FieldOwner(s.Name))).To(gomega.Succeed())
 }
 
-// denial is some writes to the sandbox's objects that the API server is to refuse.
+// denial is some writes that the API server is to refuse.
 type denial struct {
 	resource schema.GroupVersionResource
 	// name, if set, limits it to one object.
@@ -91,27 +91,30 @@ type denial struct {
 	probe func(context.Context) error
 }
 
-func (s *Sandbox) enforce(ctx context.Context, d denial) (lift func(context.Context)) {
-	name := s.NewName("policy")
+func admissionPolicy(name string, d denial) (*admissionv1.ValidatingAdmissionPolicy, *admissionv1.ValidatingAdmissionPolicyBinding) {
 	policy := &admissionv1.ValidatingAdmissionPolicy{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: admissionv1.ValidatingAdmissionPolicySpec{
-			MatchConstraints: &admissionv1.MatchResources{
-				ObjectSelector: &metav1.LabelSelector{MatchLabels: map[string]string{SandboxLabel: s.Name}},
-				ResourceRules: []admissionv1.NamedRuleWithOperations{{
-					ResourceNames: lo.Compact([]string{d.name}),
-					RuleWithOperations: admissionv1.RuleWithOperations{Operations: d.operations, Rule: admissionv1.Rule{
-						APIGroups: []string{d.resource.Group}, APIVersions: []string{d.resource.Version}, Resources: []string{d.resource.Resource},
-					}},
+			MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{
+				ResourceNames: lo.Compact([]string{d.name}),
+				RuleWithOperations: admissionv1.RuleWithOperations{Operations: d.operations, Rule: admissionv1.Rule{
+					APIGroups: []string{d.resource.Group}, APIVersions: []string{d.resource.Version}, Resources: []string{d.resource.Resource},
 				}},
-			},
+			}}},
 			Validations: []admissionv1.Validation{{Expression: d.unless, Message: d.message}},
 		},
 	}
-	binding := &admissionv1.ValidatingAdmissionPolicyBinding{
+	return policy, &admissionv1.ValidatingAdmissionPolicyBinding{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec:       admissionv1.ValidatingAdmissionPolicyBindingSpec{PolicyName: name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny}},
 	}
+}
+
+// enforce denies writes to the sandbox's own objects.
+func (s *Sandbox) enforce(ctx context.Context, d denial) (lift func(context.Context)) {
+	name := s.NewName("policy")
+	policy, binding := admissionPolicy(name, d)
+	policy.Spec.MatchConstraints.ObjectSelector = s.selector()
 	// With the message too, a policy that refuses because it cannot be evaluated does not pass for enforced.
 	refusal := gomega.MatchError(func(err error) bool {
 		return strings.Contains(err.Error(), "'"+name+"'") && strings.Contains(err.Error(), d.message)

@@ -33,9 +33,13 @@ const (
 	workloads
 	capacity
 	remainder
+	guards
 )
 
-func stageOf(object client.Object) stage {
+func (s *Sandbox) stageOf(object client.Object) stage {
+	if s.isGuard(object) {
+		return guards
+	}
 	switch object.(type) {
 	case *fault.Fault, *admissionv1.ValidatingAdmissionPolicy, *admissionv1.ValidatingAdmissionPolicyBinding:
 		return faults
@@ -49,11 +53,11 @@ func stageOf(object client.Object) stage {
 }
 
 // cleanUp deletes in the foreground what the sandbox made, and proves that it is gone.
-// A stage that is stuck does not keep the later ones from being deleted.
+// A stage that is stuck does not keep the later ones from being deleted, unless that could harm other people's pods.
 func (s *Sandbox) cleanUp(ctx context.Context) error {
 	s.History.AddMark(history.Mark{At: time.Now(), Kind: history.CleanUp})
 	deadline := time.Now().Add(s.Timeouts.CleanUp)
-	made := lo.GroupBy(s.made, stageOf)
+	made := lo.GroupBy(s.made, s.stageOf)
 
 	problems := []error{s.deleteAll(ctx, made[faults])}
 	awaitNone(ctx, deadline, func() []string { return s.remaining(ctx, made[faults]) })
@@ -61,10 +65,22 @@ func (s *Sandbox) cleanUp(ctx context.Context) error {
 		problems = append(problems, s.startController(ctx))
 	}
 
+	var occupants []string
+	if s.env.Shared {
+		// An eviction may have to wait, and the spec's pods must not ask for more nodes meanwhile.
+		problems = append(problems, s.deleteAll(ctx, made[workloads]))
+		occupants = awaitNone(ctx, deadline, func() []string { return s.evictTenants(ctx) })
+	}
+	if len(occupants) > 0 {
+		return errors.Join(append(problems, fmt.Errorf("after %s, %s", s.Timeouts.CleanUp, strings.Join(occupants, "\n")))...)
+	}
+
 	// A pod on a dead node goes only with that node, so workloads and capacity are awaited together.
 	problems = append(problems, s.deleteAll(ctx, slices.Concat(made[workloads], made[capacity])))
 	awaitNone(ctx, deadline, func() []string { return s.releasePods(ctx) })
-	awaitNone(ctx, deadline, s.remainingMachines)
+	if left := awaitNone(ctx, deadline, s.remainingMachines); len(left) == 0 {
+		problems = append(problems, s.deleteAll(ctx, made[guards]))
+	}
 
 	problems = append(problems, s.deleteAll(ctx, made[remainder]))
 	awaitNone(ctx, deadline, func() []string { return s.remaining(ctx, made[remainder]) })

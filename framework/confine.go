@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -34,25 +33,6 @@ func (s *Sandbox) checkConfined(object client.Object) error {
 	return nil
 }
 
-// ownOnly keeps out of the history what others have written, which may be secret.
-type ownOnly struct{ *Sandbox }
-
-func (o ownOnly) Add(at time.Time, object client.Object, gone bool) error {
-	switch object := object.(type) {
-	case *corev1.Node:
-		if !o.owns(object) {
-			object.Annotations, object.Status.Images = nil, nil
-		}
-	case *corev1.Event:
-		about := object.InvolvedObject
-		ofOurNode := about.Kind == "Node" && len(o.ownNodes().Named(about.Name)) > 0
-		if object.Namespace != o.Name && !strings.HasPrefix(about.Name, o.Name) && !ofOurNode {
-			return nil
-		}
-	}
-	return o.History.Add(at, object, gone)
-}
-
 // unmanaged drops the labels or annotations by which a deployment tool would take a copy for its own.
 func unmanaged(metadata map[string]string) map[string]string {
 	marks := []string{"kubectl.kubernetes.io/", "applyset.kubernetes.io/", "app.kubernetes.io/instance", "app.kubernetes.io/managed-by",
@@ -69,6 +49,7 @@ func (s *Sandbox) skipUnlessAllowed(alternatives ...requirement.Set) {
 	if !slices.Contains(conflicts, "") {
 		s.skip(conflicts[0])
 	}
+	s.skipUnlessInDomains(alternatives...)
 }
 
 // placements are the sets of requirements of which a pod's node must meet one.

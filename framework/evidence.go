@@ -17,7 +17,7 @@ import (
 
 // evidence is the state of the sandbox, and what Karpenter last said about it.
 func (s *Sandbox) evidence(ctx context.Context) string {
-	h := s.History
+	h := s.ownHistory()
 	// Pods that do not serve are the likelier cause, and the list may be cut.
 	serving, others := lo.FilterReject(h.Pods().Current(), func(pod *corev1.Pod, _ int) bool { return history.Serving(pod) })
 	state := slices.Concat(

@@ -16,6 +16,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/internal/invariant"
+	"github.com/karpenter-sawhorse/sawhorse/internal/recorder"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 )
 
@@ -26,7 +27,18 @@ func (s *Sandbox) judge(ctx context.Context) {
 	}
 	s.History.AddMark(history.Mark{At: time.Now(), Kind: history.Ended})
 	s.History.Calls() // finds out whether the call log is whole
-	gomega.Expect(errors.Join(s.recorder.Stop(), s.callLogError)).To(gomega.Succeed(), "the history is incomplete")
+	incomplete := s.recorder.Stop()
+	if s.shared.disturbance != "" {
+		return
+	}
+	// On the embedded cluster nothing restarts unasked, and a gap is a fault.
+	if s.env.Shared && errors.Is(incomplete, recorder.ErrGap) {
+		s.result.NotJudged = lo.SliceToMap(invariant.All(), func(rule invariant.Invariant) (string, string) {
+			return rule.Name, "the history has a gap, as after a restart of the API server"
+		})
+		return
+	}
+	gomega.Expect(errors.Join(incomplete, s.callLogError)).To(gomega.Succeed(), "the history is incomplete")
 
 	verdicts := invariant.Judge(s.invariantEvidence(ctx))
 	for _, verdict := range verdicts {
@@ -52,7 +64,7 @@ func (s *Sandbox) invariantEvidence(ctx context.Context) invariant.Evidence {
 	if !errors.Is(err, provider.ErrNotImplemented) {
 		gomega.Expect(err).NotTo(gomega.HaveOccurred(), "listing the instances that are left")
 	}
-	evidence := invariant.Evidence{History: s.History, Timeouts: s.Timeouts, Instances: instances, HasInstances: err == nil, HasLog: s.log != nil}
+	evidence := invariant.Evidence{History: s.History, Timeouts: s.Timeouts, Instances: instances, HasInstances: err == nil, HasLog: s.log != nil, PrivateLog: s.env.Shared}
 	if evidence.HasLog {
 		evidence.Log, err = io.ReadAll(s.log)
 		gomega.Expect(errors.Join(err, s.log.Close())).To(gomega.Succeed(), "reading the controller's log")

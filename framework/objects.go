@@ -13,8 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
+	"github.com/karpenter-sawhorse/sawhorse/internal/tenant"
 )
 
 // Create makes an object of any kind, in the sandbox's namespace if it needs one. Clean-up removes it.
@@ -28,13 +30,13 @@ func (s *Sandbox) TryCreate(ctx context.Context, object client.Object) error {
 	if err != nil {
 		return err
 	}
+	if namespaced && object.GetNamespace() != tenant.GuardName(s.Name) {
+		object.SetNamespace(s.Name)
+	}
 	if s.env.Shared {
-		if err := s.checkConfined(object); err != nil {
+		if err := s.confineNew(object); err != nil {
 			return err
 		}
-	}
-	if namespaced {
-		object.SetNamespace(s.Name)
 	}
 	object.SetLabels(lo.Assign(object.GetLabels(), s.labels()))
 	err = s.Client.Create(ctx, object)
@@ -80,6 +82,9 @@ func patch[T client.Object](ctx context.Context, s *Sandbox, object T, edit func
 		}
 		edited := clone(current)
 		edit(edited)
+		if pool, ok := client.Object(edited).(*karpv1.NodePool); ok && s.env.Shared {
+			s.confinePool(pool)
+		}
 		return s.Client.Patch(ctx, edited, client.MergeFromWithOptions(current, client.MergeFromWithOptimisticLock{}))
 	})
 }

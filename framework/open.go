@@ -19,6 +19,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/internal/recorder"
+	"github.com/karpenter-sawhorse/sawhorse/internal/tenant"
 )
 
 // Karpenter's API packages add themselves to client-go's scheme in the same way.
@@ -42,6 +43,9 @@ func newSandbox(spec Spec, env Environment) *Sandbox {
 	s.Provider.Repairs = s.settings.Repairs
 	const letters = "bcdfghjklmnpqrstvwxz2456789" // no vowels, so no words
 	s.Name = "saw-" + string(lo.Times(5, func(int) byte { return letters[s.random.IntN(len(letters))] }))
+	if env.Shared {
+		s.Name = lastChoice + s.Name
+	}
 	s.History, s.Gomega = history.New(s.callLog()), s.newGomega(s.fail)
 	return s
 }
@@ -73,15 +77,16 @@ func (s *Sandbox) open(ctx context.Context) {
 	cluster, err := client.NewWithWatch(config, client.Options{Scheme: scheme.Scheme})
 	s.Expect(err).NotTo(gomega.HaveOccurred())
 	s.Client = cluster
+	var tenants tenant.Objects
+	var sink recorder.Sink = s.History
+	if s.env.Shared {
+		tenants, sink = s.surveyTenants(ctx, cluster), redacting{s}
+	}
 	if s.env.FollowLog != nil {
 		s.log, err = s.env.FollowLog(ctx)
 		s.Expect(err).NotTo(gomega.HaveOccurred(), "opening the controller's log")
 	}
 	scope := recorder.Scope{Namespace: s.Name, Labels: client.MatchingLabels{SandboxLabel: s.Name}}
-	var sink recorder.Sink = s.History
-	if s.env.Shared {
-		sink = ownOnly{s}
-	}
 	s.recorder, err = recorder.Start(ctx, cluster, scope, sink)
 	s.Expect(err).NotTo(gomega.HaveOccurred())
 
@@ -94,4 +99,8 @@ func (s *Sandbox) open(ctx context.Context) {
 	// Pods are refused until this exists, and Kubernetes may be slower to make it than the spec is to make a pod.
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: s.Name, Name: "default"}}
 	s.Expect(client.IgnoreAlreadyExists(cluster.Create(ctx, account))).To(gomega.Succeed())
+	if s.env.Shared {
+		s.startDeadline(ctx)
+		s.guard(ctx, tenants.DaemonSets.Items)
+	}
 }

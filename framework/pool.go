@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/onsi/gomega"
@@ -140,6 +141,14 @@ func (p *Pool) Edit(ctx context.Context, options ...nodepool.Option) history.Mom
 // Drift changes the template in a way that matters to nothing but drift.
 func (p *Pool) Drift(ctx context.Context) history.Moment {
 	return p.Edit(ctx, nodepool.Annotation("sawhorse.test/revision", p.sandbox.numbered("revision")))
+}
+
+// Nudge makes an edit outside the template that changes nothing, so that Karpenter looks at the pool again.
+func (p *Pool) Nudge(ctx context.Context) history.Moment {
+	return p.Edit(ctx, func(pool *karpv1.NodePool) {
+		// A limit on a resource that no node has limits nothing.
+		nodepool.Limit("sawhorse.test/nudge", strconv.FormatInt(pool.Generation, 10))(pool)
+	})
 }
 
 // Claims returns the changes of the pool's NodeClaims.

@@ -44,6 +44,9 @@ type Environment struct {
 	Disposable bool
 	// Shared says that the cluster holds other people's objects.
 	Shared bool
+	// AllowDisruptive lets a spec affect other people's pools there. MaxNodes, if set, caps each of the spec's own pools.
+	AllowDisruptive bool
+	MaxNodes        int
 	// Abort, if set, fails the spec when it ends, with its cause. Clean-up follows as usual.
 	Abort context.Context
 }
@@ -107,6 +110,11 @@ func (s *Sandbox) close(ctx context.Context) {
 		}
 		ginkgo.Fail("Clean-up failed: " + err.Error())
 	}
+	// The spec may have ended, and failed, before anybody saw what disturbed it.
+	if why := s.shared.disturbance; why != "" && (soFar.State == types.SpecStatePassed || soFar.State == types.SpecStateFailed) {
+		s.result.State, s.result.Reason, s.result.Failure = report.Skipped, why, nil
+		ginkgo.Skip(why)
+	}
 }
 
 // conclude saves the history, and attaches to Ginkgo's report what that does not know.
@@ -122,5 +130,5 @@ func (s *Sandbox) conclude() {
 
 	file, err := os.Create(filepath.Join(s.env.Dir, artifacts.HistoryFile))
 	gomega.Expect(err).NotTo(gomega.HaveOccurred())
-	gomega.Expect(errors.Join(s.History.Write(file), file.Close())).To(gomega.Succeed())
+	gomega.Expect(errors.Join(s.ownHistory().Write(file), file.Close())).To(gomega.Succeed())
 }

@@ -19,11 +19,12 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/internal/recorder"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+	"github.com/karpenter-sawhorse/sawhorse/internal/tenant"
 )
 
 // The labels on all that a sandbox makes. SandboxLabel is also the key of the taint on its nodes.
 const (
-	SandboxLabel = "sawhorse.test/sandbox"
+	SandboxLabel = tenant.SandboxLabel
 	RunLabel     = "sawhorse.test/run"
 	SpecLabel    = "sawhorse.test/spec"
 )
@@ -57,6 +58,7 @@ type Sandbox struct {
 	controllerDown bool
 	callLogError   error
 	bug            bugCheck
+	shared         sharing
 
 	// patching guards patched and all that is in it, since the supervisor reads them while the spec runs.
 	patching sync.Mutex

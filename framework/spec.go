@@ -8,6 +8,7 @@ import (
 
 	"github.com/onsi/ginkgo/v2"
 
+	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 )
 
@@ -17,7 +18,7 @@ const (
 	Smoke = "smoke"
 	// Slow marks specs that wait five minutes or more on a real clock. It follows from Spec.Takes.
 	Slow = "slow"
-	// Disruptive follows from Spec.Disruptive.
+	// Disruptive follows from Spec.Disruption.
 	Disruptive = "disruptive"
 )
 
@@ -39,7 +40,8 @@ type Spec struct {
 	MaxNodes int
 	// Takes is about how long it runs on a real clock, clean-up included.
 	Takes time.Duration
-	// Disruptive marks a spec that stalls or restarts the controller for the whole cluster.
+	// Disruptive marks a spec that affects other people's pools, or whose nodes no deadline would end after a crash.
+	// Some Needs imply it; see Disruption.
 	Disruptive bool
 	// Privileged frees its pods from the restricted pod security standard.
 	Privileged bool
@@ -61,13 +63,32 @@ func (s Spec) Suite() string {
 // Key is unique among specs: the ID, and the variant after a slash if there is one.
 func (s Spec) Key() string { return strings.TrimSuffix(s.ID+"/"+s.Variant, "/") }
 
+// Disruption says what the spec does that a shared cluster must allow, or nothing. It goes by what the spec declares.
+// The sandbox also skips any spec as it is about to do such a thing.
+func (s Spec) Disruption() string {
+	injects := func(types ...fault.Type) bool {
+		return slices.ContainsFunc(types, func(t fault.Type) bool { return slices.Contains(s.Needs, provider.Injects(t)) })
+	}
+	switch {
+	case slices.Contains(s.Needs, provider.Restarts):
+		return "restarts Karpenter"
+	case injects(fault.APILayer.Types()...):
+		return "makes calls to the cloud fail or wait, and so holds up other pools"
+	case injects(fault.StuckVolume, fault.Orphan):
+		return "has an instance that no deadline would end after a crash"
+	case s.Disruptive:
+		return "affects other pools, or cannot be bounded after a crash"
+	}
+	return ""
+}
+
 // AllLabels are its Ginkgo labels: suite, ID, Labels, and those that follow from other fields.
 func (s Spec) AllLabels() []string {
 	labels := slices.Concat([]string{s.Suite(), s.ID}, s.Labels)
 	if s.Takes >= 5*time.Minute {
 		labels = append(labels, Slow)
 	}
-	if s.Disruptive {
+	if s.Disruption() != "" {
 		labels = append(labels, Disruptive)
 	}
 	return labels

@@ -51,6 +51,9 @@ func (s *Sandbox) supervise(ctx context.Context) {
 	if s.env.Abort != nil && s.env.Abort.Err() != nil {
 		ginkgo.Fail(context.Cause(s.env.Abort).Error())
 	}
+	if s.env.Shared {
+		s.superviseSharing(ctx)
+	}
 	s.patching.Lock()
 	defer s.patching.Unlock()
 	for _, patched := range s.patched {
@@ -61,6 +64,18 @@ func (s *Sandbox) supervise(ctx context.Context) {
 		gomega.Expect(patched.undo(ctx, rebooted)).To(gomega.Succeed())
 	}
 	s.skipIfNothingFits()
+}
+
+func (s *Sandbox) superviseSharing(ctx context.Context) {
+	_, err := s.findTenants(ctx)
+	if s.shared.disturbance != "" {
+		ginkgo.Skip(s.shared.disturbance)
+	}
+	gomega.Expect(err).NotTo(gomega.HaveOccurred())
+	if time.Now().After(s.shared.deadline) {
+		ginkgo.Fail(fmt.Sprintf("The spec has reached its deadline of %s, at which the cluster removes its pods and nodes. "+
+			"Raise its Takes, or the provider's timeouts", s.lifetime()))
+	}
 }
 
 // skipIfNothingFits finds the conflicts between requirements on different labels, which only Karpenter can see.

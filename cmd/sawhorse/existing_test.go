@@ -22,7 +22,6 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/embedded"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/embedded/embeddedtest"
 	"github.com/karpenter-sawhorse/sawhorse/internal/manifest"
@@ -44,6 +43,7 @@ type theirCluster struct {
 }
 
 func startTheirCluster(t *testing.T) theirCluster {
+	t.Parallel()
 	c := theirCluster{Cluster: embeddedtest.Start(t, func(opts *embedded.Options) { opts.RealTime = true }), WithT: NewWithT(t), t: t}
 	c.SetDefaultEventuallyTimeout(3 * time.Minute)
 	c.SetDefaultEventuallyPollingInterval(time.Second / 4)
@@ -119,7 +119,7 @@ func (c theirCluster) ended(session *gexec.Session, status int) (output string) 
 
 // startWaiting returns once the run has an instance.
 func (c theirCluster) startWaiting(flags ...string) (*gexec.Session, karpv1.NodeClaim) {
-	session, ofRuns := c.start("run", append(flags, waitingSpec, "--artifacts", c.t.TempDir())...), client.HasLabels{framework.RunLabel}
+	session := c.start("run", append(flags, waitingSpec, "--artifacts", c.t.TempDir())...)
 	c.Eventually(c.claims).WithArguments(ofRuns).Should(ConsistOf(HaveField("Status.ProviderID", Not(BeEmpty()))))
 	return session, c.claims(ofRuns)[0]
 }

@@ -114,3 +114,17 @@ func (p Provider) OwnRepair(reboot bool) (RepairPolicy, bool) {
 	}
 	return RepairPolicy{}, false
 }
+
+// Toleration is the longest that a spec with these needs may have to wait for a repair to begin.
+func (p Provider) Toleration(needs ...Capability) (longest time.Duration) {
+	for _, need := range needs {
+		for _, policy := range p.Repairs {
+			own, _ := p.OwnRepair(policy.Reboot)
+			byRole := own == policy && (policy.Reboot && need == Reboots || !policy.Reboot && need == RepairsOwnCondition)
+			if byRole || need == Repairs(policy.Condition, policy.Status) {
+				longest = max(longest, policy.Toleration)
+			}
+		}
+	}
+	return longest
+}

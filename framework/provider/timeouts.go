@@ -6,7 +6,8 @@ import (
 )
 
 // Timeouts are the time budgets, in cluster time, of all that depends on the cloud or the machine.
-// Karpenter's own constants are not among them: specs state those. A zero field takes its default.
+// Karpenter's own constants are not among them: specs state those. A zero field takes its default,
+// which on an existing cluster is longer than given here, unless its NodeClass is a KWOKNodeClass.
 type Timeouts struct {
 	// Provision is from a pending pod to that pod being Ready on a new node. The default is 2 minutes.
 	Provision time.Duration
@@ -21,10 +22,15 @@ type Timeouts struct {
 
 // WithDefaults fills the fields that are zero.
 func (t Timeouts) WithDefaults() Timeouts {
+	return t.Or(Timeouts{Provision: 2 * time.Minute, Terminate: 90 * time.Second, React: 10 * time.Second, CleanUp: 5 * time.Minute})
+}
+
+// Or fills the fields that are zero from other timeouts.
+func (t Timeouts) Or(other Timeouts) Timeouts {
 	return Timeouts{
-		Provision: cmp.Or(t.Provision, 2*time.Minute),
-		Terminate: cmp.Or(t.Terminate, 90*time.Second),
-		React:     cmp.Or(t.React, 10*time.Second),
-		CleanUp:   cmp.Or(t.CleanUp, 5*time.Minute),
+		Provision: cmp.Or(t.Provision, other.Provision),
+		Terminate: cmp.Or(t.Terminate, other.Terminate),
+		React:     cmp.Or(t.React, other.React),
+		CleanUp:   cmp.Or(t.CleanUp, other.CleanUp),
 	}
 }

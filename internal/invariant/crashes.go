@@ -21,7 +21,7 @@ var (
 )
 
 // describeCrash gives the first frame that is Karpenter's, since the frames above it are those of libraries.
-func describeCrash(text []byte, _ int) string {
+func (r *record) describeCrash(text []byte, _ int) string {
 	logged := struct{ Panic string }{string(text)}
 	_ = json.Unmarshal(text, &logged) // the runtime's report is no JSON, and stays as it is
 	what, _, _ := strings.Cut(logged.Panic, "\n")
@@ -29,11 +29,15 @@ func describeCrash(text []byte, _ int) string {
 	if frame := karpenterFrame.FindStringSubmatch(strings.NewReplacer(`\n`, "\n", `\t`, "\t").Replace(string(text))); frame != nil {
 		where = fmt.Sprintf(" in %s (%s)", frame[1], frame[2])
 	}
-	return fmt.Sprintf("Karpenter panicked%s: %s", where, lo.Ellipsis(strings.TrimPrefix(what, "panic: "), 600))
+	what = strings.TrimPrefix(what, "panic: ")
+	if r.PrivateLog && !strings.HasPrefix(what, "runtime error: ") { // Go's own messages name no object
+		what = "see its log for the message"
+	}
+	return fmt.Sprintf("Karpenter panicked%s: %s", where, lo.Ellipsis(what, 600))
 }
 
 func judgeCrashes(r *record) Verdict {
-	verdict := Verdict{Violations: lo.Uniq(lo.Map(crash.FindAll(r.Log, -1), describeCrash))}
+	verdict := Verdict{Violations: lo.Uniq(lo.Map(crash.FindAll(r.Log, -1), r.describeCrash))}
 
 	// Each run of the controller shows in the call log, since it lists the instances when it starts.
 	began := r.mark(history.Began).At

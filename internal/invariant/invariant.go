@@ -64,6 +64,8 @@ type Evidence struct {
 	// Log is what the controller wrote during the history, if HasLog says that it could be read.
 	Log    []byte
 	HasLog bool
+	// PrivateLog says that the log also speaks of other people's objects, so that no verdict may quote it.
+	PrivateLog bool
 }
 
 // Verdict is the judgement of one invariant. With only its name set, it held.

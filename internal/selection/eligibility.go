@@ -79,8 +79,8 @@ func (r Rules) unsafe(spec framework.Spec, unmet provider.Settings) string {
 		return ""
 	case change != "":
 		return "it would restart Karpenter with " + change + ", which needs --allow-disruptive"
-	case spec.Disruptive || slices.Contains(spec.Needs, provider.Restarts):
-		return "it stalls or restarts Karpenter for the whole cluster, which needs --allow-disruptive"
+	case spec.Disruption() != "":
+		return "it " + spec.Disruption() + ", which needs --allow-disruptive"
 	}
 	return ""
 }
@@ -93,7 +93,7 @@ func (r Rules) Adapt(spec framework.Spec) framework.Spec {
 	}
 	// A spec's own estimate is for the default budgets and brief tolerations. Few wait out more than two of each.
 	theirs, usual := r.Provider.Timeouts.WithDefaults(), provider.Timeouts{}.WithDefaults()
-	spec.Takes += 2 * (max(theirs.Provision-usual.Provision, 0) + max(theirs.Terminate-usual.Terminate, 0) + r.toleration(spec))
+	spec.Takes += 2 * (max(theirs.Provision-usual.Provision, 0) + max(theirs.Terminate-usual.Terminate, 0) + r.Provider.Toleration(spec.Needs...))
 	return spec
 }
 
@@ -105,19 +105,6 @@ func (r Rules) Takes(specs []framework.Spec) (total time.Duration) {
 		}
 	}
 	return total
-}
-
-func (r Rules) toleration(spec framework.Spec) (longest time.Duration) {
-	for _, need := range spec.Needs {
-		for _, policy := range r.Provider.Repairs {
-			own, _ := r.Provider.OwnRepair(policy.Reboot)
-			byRole := own == policy && (policy.Reboot && need == provider.Reboots || !policy.Reboot && need == provider.RepairsOwnCondition)
-			if byRole || need == provider.Repairs(policy.Condition, policy.Status) {
-				longest = max(longest, policy.Toleration)
-			}
-		}
-	}
-	return longest
 }
 
 func needsRepair(spec framework.Spec) bool {

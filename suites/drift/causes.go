@@ -158,10 +158,10 @@ var retiredType = framework.Spec{
 
 		By("prompting a check just before the hour, and one just after")
 		sim.Never(ctx, untilAge(time.Hour-time.Minute), node.Drifted)
-		pool.Edit(ctx, nodepool.Weight(1))
+		pool.Nudge(ctx)
 		sim.Never(ctx, untilAge(time.Hour-sim.Timeouts.React), node.Drifted)
 		sim.Never(ctx, untilAge(time.Hour+history.Skew), node.Touched)
-		pool.Edit(ctx, nodepool.Weight(2))
+		pool.Nudge(ctx)
 		sim.AwaitDue(ctx, node.Drifted, node.Created(), time.Hour, sim.Timeouts.React)
 		Expect(node.Claim()).To(HaveCondition(karpv1.ConditionTypeDrifted, metav1.ConditionTrue, "InstanceTypeNotFound"))
 	},

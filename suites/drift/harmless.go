@@ -18,12 +18,14 @@ import (
 
 // harmlessSpecs are about changes that must not count as drift.
 func harmlessSpecs() []framework.Spec {
+	weight := harmless("weight", "a new weight", nodepool.Weight(50))
+	weight.Disruptive = true
 	return []framework.Spec{
 		outdatedHash,
 		driftedBeforeUpgrade,
 		harmless("wider-requirements", "requirements that widen", nodepool.Sizes()),
-		harmless("weight", "a new weight", nodepool.Weight(50)),
-		harmless("limits", "a new limit", nodepool.Limit(corev1.ResourceCPU, "100")),
+		weight,
+		harmless("limits", "a new limit", nodepool.Limit(corev1.ResourceMemory, "1Ti")),
 		harmless("budgets", "a new budget", nodepool.Budget("50%")),
 		undone,
 	}

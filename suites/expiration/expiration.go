@@ -125,13 +125,13 @@ var editedLifetime = framework.Spec{
 		old := web.AwaitReady(ctx)[0]
 
 		By("lengthening the pool's lifetime")
-		sim.AwaitDue(ctx, old.Drifted, pool.Edit(ctx, nodepool.ExpireAfter(time.Hour)), 0, 0)
+		sim.AwaitDue(ctx, old.Drifted, pool.Edit(ctx, nodepool.ExpireAfter(2*lifetime(sim))), 0, 0)
 		Expect(old.Claim()).To(HaveCondition(karpv1.ConditionTypeDrifted, metav1.ConditionTrue, "NodePoolDrifted"))
 
 		expectExpiry(ctx, sim, old)
 		sim.AwaitGone(ctx, sim.Timeouts.Terminate, old)
 		Expect(old.Claim().Spec.ExpireAfter.Duration).To(HaveValue(Equal(lifetime(sim))))
-		Expect(web.AwaitReady(ctx)[0].Claim().Spec.ExpireAfter.Duration).To(HaveValue(Equal(time.Hour)))
+		Expect(web.AwaitReady(ctx)[0].Claim().Spec.ExpireAfter.Duration).To(HaveValue(Equal(2 * lifetime(sim))))
 		Expect(sim.History).To(HaveDeletedOnly(old))
 	},
 }

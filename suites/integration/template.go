@@ -69,7 +69,7 @@ func hashOf(object client.Object) string {
 var templateHash = framework.Spec{
 	ID:       "integration-04",
 	Name:     "stamps a NodePool and its NodeClaims with a versioned hash that follows the template and nothing else",
-	MaxNodes: 1, Takes: time.Minute,
+	MaxNodes: 1, Takes: time.Minute, Disruptive: true,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		pool := sim.NodePool(ctx, nodepool.Budget("0"))
 		hash := func() string { return hashOf(pool.Get()) }
@@ -134,7 +134,7 @@ func protected(method string, reason karpv1.DisruptionReason, tempt func(context
 			By("taking the annotation off the Node")
 			sim.Annotate(ctx, node.Node(), karpv1.DoNotDisruptAnnotationKey, "")
 			// A change outside the template spares the wait for Karpenter's next look at an unchanged cluster.
-			pool.Edit(ctx, nodepool.Weight(1))
+			pool.Nudge(ctx)
 			sim.Await(ctx, node.Disrupted, timing.SeveralLoops)
 			Expect(sim.History).To(HaveDisruptedOnly(reason, node))
 		},

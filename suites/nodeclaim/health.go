@@ -22,7 +22,7 @@ import (
 func healthSpecs() []framework.Spec {
 	return []framework.Spec{
 		registrationHealth("nodepool-edit", "its own edit", nil, func(ctx context.Context, _ *framework.Sandbox, pool *framework.Pool) history.Moment {
-			return pool.Edit(ctx, nodepool.Weight(10))
+			return pool.Nudge(ctx)
 		}),
 		registrationHealth("nodeclass-edit", "an edit of its NodeClass", []provider.Capability{provider.Drift},
 			func(ctx context.Context, sim *framework.Sandbox, _ *framework.Pool) history.Moment {

@@ -84,7 +84,7 @@ func selects(id, name string, c choice, alias string) framework.Spec {
 var selectedPool = framework.Spec{
 	ID: "scheduling-02", Variant: "nodepool",
 	Name:     "launches from the NodePool that a pod selects, although a heavier one would do",
-	MaxNodes: 1, Takes: 45 * time.Second,
+	MaxNodes: 1, Takes: 45 * time.Second, Disruptive: true,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		sim.NodePool(ctx, nodepool.Weight(100))
 		selected := sim.NodePool(ctx)

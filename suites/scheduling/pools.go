@@ -30,7 +30,7 @@ var heaviestPool = framework.Spec{
 	ID:       "scheduling-07",
 	Name:     "launches from the heaviest NodePool that fits, whatever its price, name and age",
 	Needs:    needsSizes,
-	MaxNodes: 1, Takes: 45 * time.Second,
+	MaxNodes: 1, Takes: 45 * time.Second, Disruptive: true,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		sim.NodePool(ctx, nodepool.Weight(49))
 		heaviest := sim.NodePool(ctx, nodepool.Weight(50), nodepool.Sizes(sim.Provider.Sizes.Medium))
@@ -116,7 +116,7 @@ var lighterPool = framework.Spec{
 	ID: "scheduling-17", Variant: "lighter-pool",
 	Name:     "turns to a lighter NodePool for the pods that a heavier one's CPU limit leaves over",
 	Needs:    needsSizes,
-	MaxNodes: 3, Takes: time.Minute,
+	MaxNodes: 3, Takes: time.Minute, Disruptive: true,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		heavy, light := sim.NodePool(ctx, nodepool.Weight(10), nodepool.Limit(corev1.ResourceCPU, "4")), sim.NodePool(ctx)
 		web := sim.Deploy(ctx, nil, workload.Replicas(3), workload.OnePerNode())

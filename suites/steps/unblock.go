@@ -8,7 +8,6 @@ import (
 	"github.com/awslabs/operatorpkg/status"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/samber/lo"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -45,6 +44,6 @@ func Unblock(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, 
 	if misses() == before {
 		return edited
 	}
-	sim.Note("consolidation ran while an edit kept %s from being Ready, so the spec changed its weight to prompt another run", pool.Name)
-	return pool.Edit(ctx, nodepool.Weight(lo.FromPtr(pool.Get().Spec.Weight)%100+1))
+	sim.Note("consolidation ran while an edit kept %s from being Ready, so the spec edited it again to prompt another run", pool.Name)
+	return pool.Nudge(ctx)
 }

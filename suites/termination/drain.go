@@ -36,7 +36,7 @@ var deletedNode = framework.Spec{
 		sim.AwaitDue(ctx, node.Deleted, asked, 0, 0)
 		tainted := sim.AwaitDue(ctx, node.Tainted, asked, 0, 0)
 		Expect(node.Node().Spec.Taints).To(ContainElement(HaveField("ToString()", "karpenter.sh/disrupted:NoSchedule")))
-		Expect(node.Node().Labels).To(HaveKey(corev1.LabelNodeExcludeBalancers))
+		Expect(node.Node().Labels).To(HaveKeyWithValue(corev1.LabelNodeExcludeBalancers, "karpenter"))
 		sim.AwaitDue(ctx, deleted(pod), tainted, 0, 0)
 
 		By("waiting out the shortest drain")

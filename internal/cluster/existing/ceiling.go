@@ -37,7 +37,7 @@ func (c *Connection) watchCeiling(ctx context.Context, run string, ceiling int, 
 		return err
 	}
 	go informer.RunWithContext(ctx)
-	starting, cancel := context.WithTimeout(ctx, patience)
+	starting, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	if !cache.WaitForCacheSync(starting.Done(), informer.HasSynced) {
 		return fmt.Errorf("cannot watch NodeClaims, to hold the run to its ceiling: %w", starting.Err())

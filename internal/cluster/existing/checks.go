@@ -51,10 +51,9 @@ func (s *Survey) checkServer(ctx context.Context) error {
 		}
 	}
 	if selection.Before(server.GitVersion, "v1.30.0") {
-		s.note(doubt, "Kubernetes", "%s; specs that use admission policies or slow shutdowns need v1.30, and will fail", server.GitVersion)
-	} else {
-		s.note(good, "Kubernetes", "%s", server.GitVersion)
+		return fmt.Errorf("it is %s, and the admission policies that keep other people's pods safe from a spec need v1.30", server.GitVersion)
 	}
+	s.note(good, "Kubernetes", "%s", server.GitVersion)
 	return nil
 }
 
@@ -93,7 +92,8 @@ func (s *Survey) checkAccess(ctx context.Context, class *unstructured.Unstructur
 	const own, watch = "create list watch patch delete", "list watch"
 	var denied []string
 	for _, need := range [][2]string{
-		{"namespaces", own}, {"nodes", own}, {"nodes/status", "patch"}, {"pods", own}, {"serviceaccounts", "create"}, {"events", watch},
+		{"namespaces", own}, {"nodes", "get " + own}, {"nodes/status", "patch"}, {"pods", own}, {"serviceaccounts", "create"}, {"events", watch},
+		{"pods/eviction", "create"}, {"jobs.batch", own}, {"daemonsets.apps", own}, {"statefulsets.apps", own}, {"priorityclasses.scheduling.k8s.io", own},
 		{"nodepools.karpenter.sh", own}, {"nodeclaims.karpenter.sh", own}, {mapping.Resource.GroupResource().String(), own},
 		{"deployments.apps", own}, {"poddisruptionbudgets.policy", own}, {"volumeattachments.storage.k8s.io", watch},
 		{"leases.coordination.k8s.io", own}, {"validatingadmissionpolicies.admissionregistration.k8s.io", own},
@@ -163,7 +163,7 @@ func (s *Survey) checkReadiness(ctx context.Context, name string, trial *unstruc
 		return equality.Semantic.DeepEqual(live.Object["spec"], trial.Object["spec"]) && live.GetDeletionTimestamp() == nil
 	})
 	if len(alike) == 0 {
-		s.note(doubt, "NodeClass", "valid, but the cluster has none with this spec, so only the first spec will show whether it turns Ready")
+		s.note(warning, "NodeClass", "valid, but the cluster has none with this spec, so only the first spec will show whether it turns Ready")
 		return nil
 	}
 	live := lo.FindOrElse(alike, alike[0], func(live unstructured.Unstructured) bool { return live.GetName() == name })
@@ -179,7 +179,7 @@ func (s *Survey) checkReadiness(ctx context.Context, name string, trial *unstruc
 	case metav1.ConditionFalse:
 		s.note(problem, "NodeClass", "the live %s with the same spec is not Ready: %s %s", live.GetName(), ready.Reason, ready.Message)
 	default:
-		s.note(doubt, "NodeClass", "valid, but Karpenter has not said whether the live %s with the same spec is Ready", live.GetName())
+		s.note(warning, "NodeClass", "valid, but Karpenter has not said whether the live %s with the same spec is Ready", live.GetName())
 	}
 	return nil
 }

@@ -13,11 +13,14 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
+	"github.com/karpenter-sawhorse/sawhorse/internal/tenant"
 )
 
 // Remains are what runs that have ended left on a cluster.
@@ -72,11 +75,11 @@ func (r Remains) Remove(ctx context.Context, out io.Writer) (err error) {
 		err = errors.Join(err, d.Restore(ctx))
 	}
 	err = errors.Join(err, r.cluster.sweep(ctx, r.kinds, "", out))
-	return errors.Join(err, briefly(ctx, release))
+	return errors.Join(err, finally(ctx, release))
 }
 
-// briefly does a last, quick step even if ctx has ended.
-func briefly(ctx context.Context, step func(context.Context) error) error {
+// finally does a last, quick step even if ctx has ended.
+func finally(ctx context.Context, step func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
 	return step(ctx)
@@ -86,6 +89,7 @@ func briefly(ctx context.Context, step func(context.Context) error) error {
 // since Karpenter's stands for an instance that still runs.
 func (c *Connection) sweep(ctx context.Context, kinds []kind, run string, out io.Writer) error {
 	var left []leftover
+	var occupied []string
 	var problem error
 	announced := false
 	err := wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
@@ -95,7 +99,11 @@ func (c *Connection) sweep(ctx context.Context, kinds []kind, run string, out io
 			kinds = lo.Filter(kinds, func(k kind, _ int) bool {
 				return k.stage() != remainder || slices.ContainsFunc(found, func(l leftover) bool { return l.kind == k })
 			})
-			left, err = found, c.deleteDue(ctx, found)
+			left = found
+			var spared []string
+			if spared, occupied, err = c.evictTenants(ctx, run); err == nil {
+				err = c.deleteDue(ctx, found, spared)
+			}
 		}
 		if ctx.Err() == nil {
 			problem = err
@@ -112,21 +120,44 @@ func (c *Connection) sweep(ctx context.Context, kinds []kind, run string, out io
 	lines := lo.Map(left, func(l leftover, _ int) string {
 		return "\n  " + strings.TrimSuffix(l.String()+", held by "+strings.Join(l.Finalizers, " and "), ", held by ")
 	})
+	for _, why := range occupied {
+		problem = errors.Join(problem, errors.New(why))
+	}
 	return errors.Join(problem, fmt.Errorf("the clean-up did not finish (%w), and nodes may still be running. "+
 		"See that Karpenter works, and run sawhorse clean%s", err, strings.Join(lines, "")))
 }
 
-// deleteDue deletes what nothing else is waiting on. An obstacle that is slow to go must not keep nodes running.
-func (c *Connection) deleteDue(ctx context.Context, found []leftover) (err error) {
-	has := func(test func(kind) bool) bool {
-		return slices.ContainsFunc(found, func(l leftover) bool { return test(l.kind) })
+// evictTenants asks other people's pods to leave the nodes of a run, or of all. It returns the names of the pools and
+// NodeClaims that must stay for now, and why.
+func (c *Connection) evictTenants(ctx context.Context, run string) (spared, why []string, err error) {
+	var list karpv1.NodeClaimList
+	if err := c.client.List(ctx, &list, client.MatchingLabelsSelector{Selector: lo.Must(labels.Parse(selectorOf(run)))}); err != nil {
+		return nil, nil, err
 	}
-	claimsLeft, capacityLeft := has(func(k kind) bool { return k.resource == nodeClaims }), has(func(k kind) bool { return k.stage() == capacity })
-	for _, l := range slices.SortedStableFunc(slices.Values(found), func(a, b leftover) int { return int(a.kind.stage() - b.kind.stage()) }) {
-		if l.kind.name == "Namespace" {
-			err = errors.Join(err, c.hurryPods(ctx, l.Name))
+	claims := lo.Filter(lo.ToSlicePtr(list.Items), func(claim *karpv1.NodeClaim, _ int) bool { return leftover{ObjectMeta: claim.ObjectMeta}.ours() })
+	var nodes corev1.NodeList
+	if slices.ContainsFunc(claims, func(claim *karpv1.NodeClaim) bool { return claim.Status.NodeName == "" }) {
+		if err := c.client.List(ctx, &nodes); err != nil {
+			return nil, nil, err
 		}
-		waits := (l.kind.stage() == remainder && capacityLeft) || (l.kind.name == "Node" && claimsLeft)
+	}
+	occupants, err := tenant.Protect(ctx, c.client, claims, lo.ToSlicePtr(nodes.Items))
+	for _, occupant := range occupants {
+		spared = append(spared, occupant.Claim.Name, occupant.Claim.Labels[karpv1.NodePoolLabelKey])
+		why = append(why, occupant.Evict(ctx, c.client))
+	}
+	return spared, why, err
+}
+
+// deleteDue deletes what nothing else is waiting on. An obstacle that is slow to go must not keep nodes running.
+func (c *Connection) deleteDue(ctx context.Context, found []leftover, spared []string) (err error) {
+	claimsLeft := slices.ContainsFunc(found, func(l leftover) bool { return l.kind.resource == nodeClaims })
+	capacityLeft := slices.ContainsFunc(found, func(l leftover) bool { return l.stage() == capacity })
+	for _, l := range slices.SortedStableFunc(slices.Values(found), func(a, b leftover) int { return int(a.stage() - b.stage()) }) {
+		if l.kind.name == "Namespace" {
+			err = errors.Join(err, c.releasePods(ctx, l.Name))
+		}
+		waits := (l.stage() == remainder && capacityLeft) || (l.kind.name == "Node" && claimsLeft) || slices.Contains(spared, l.Name)
 		if l.DeletionTimestamp == nil && !waits {
 			refusal := c.metadata.Resource(l.kind.resource).Delete(ctx, l.Name, *metav1.NewPreconditionDeleteOptions(string(l.UID)))
 			err = errors.Join(err, client.IgnoreNotFound(refusal))
@@ -135,8 +166,8 @@ func (c *Connection) deleteDue(ctx context.Context, found []leftover) (err error
 	return err
 }
 
-// hurryPods undoes what makes a spec's pods slow to go.
-func (c *Connection) hurryPods(ctx context.Context, namespace string) error {
+// releasePods undoes what makes a spec's pods slow to go.
+func (c *Connection) releasePods(ctx context.Context, namespace string) error {
 	var pods corev1.PodList
 	err := c.client.List(ctx, &pods, client.InNamespace(namespace))
 	for _, pod := range pods.Items {

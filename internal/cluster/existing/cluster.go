@@ -60,7 +60,7 @@ func (c *Cluster) Close(ctx context.Context) (err error) {
 	} else if c.restarted {
 		err = c.survey.controller.Start(ctx, c.survey.Rules.Existing.Running)
 	}
-	return errors.Join(err, c.survey.sweep(ctx, c.survey.knownKinds, c.run, c.out), briefly(ctx, c.release))
+	return errors.Join(err, c.survey.sweep(ctx, c.survey.knownKinds, c.run, c.out), finally(ctx, c.release))
 }
 
 func (c *Cluster) Kill(ctx context.Context) error {

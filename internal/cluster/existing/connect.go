@@ -16,6 +16,7 @@ import (
 	"github.com/samber/lo"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // for a kubeconfig with that auth-provider
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -60,10 +61,14 @@ func Connect(kubeconfig, context string) (_ *Connection, err error) {
 		return nil, fmt.Errorf("the context %q of %s names no server", context, c.Kubeconfig)
 	}
 	loaded.CurrentContext = context
-	if c.Config, err = clientcmd.NewNonInteractiveClientConfig(*loaded, context, &clientcmd.ConfigOverrides{}, nil).ClientConfig(); err != nil {
+	// The rules let OIDC save a renewed token in the kubeconfig, as kubectl does, since the old one may be void by then.
+	config, err := clientcmd.NewNonInteractiveClientConfig(*loaded, context, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
+	if err == nil {
+		c.Config, err = withRetries(config)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("the context %q: %w", context, err)
 	}
-	c.Config.QPS, c.Config.WarningHandler = -1, rest.NoWarnings{}
 	if c.typed, err = kubernetes.NewForConfig(c.Config); err != nil {
 		return nil, fmt.Errorf("the context %q: %w", context, err)
 	}

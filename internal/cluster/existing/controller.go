@@ -21,16 +21,16 @@ import (
 
 const noDeployment = "it needs Karpenter's Deployment, and none was found; name it under controller in a provider file"
 
-// announcementName is the ConfigMap in kube-system that stands in for a Deployment on a cluster of Sawhorse's own.
+// announcementName is the ConfigMap in kube-system that takes the place of a Deployment on a cluster of Sawhorse's own.
 const announcementName = "sawhorse-controller"
 
-// sighting is what a cluster tells of its controller.
-type sighting struct {
+// controllerInfo is what a cluster tells of its controller.
+type controllerInfo struct {
 	Karpenter string            `json:"karpenter"`
 	Settings  provider.Settings `json:"settings"`
-	// by names what told the release. whole says that the feature gates are known.
-	by    string
-	whole bool
+	// by names what told the release.
+	by         string
+	gatesKnown bool
 }
 
 // Announce tells later surveys which Karpenter runs outside the cluster, and how.
@@ -38,7 +38,7 @@ func (c *Connection) Announce(ctx context.Context, karpenter string, settings pr
 	settings = provider.Settings{FeatureGates: lo.Assign(map[string]bool{"NodeRepair": true}, settings.FeatureGates), Flags: settings.Flags}
 	announcement := &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: announcementName},
-		Data:       map[string]string{"controller": string(lo.Must(json.Marshal(sighting{Karpenter: karpenter, Settings: settings})))},
+		Data:       map[string]string{"controller": string(lo.Must(json.Marshal(controllerInfo{Karpenter: karpenter, Settings: settings})))},
 	}
 	return c.client.Create(ctx, announcement)
 }
@@ -50,7 +50,7 @@ func (s *Survey) checkController(ctx context.Context, request Request) (err erro
 			return err
 		}
 	}
-	var seen sighting
+	var seen controllerInfo
 	if reference != "" {
 		seen, err = s.useDeployment(ctx, s.Deployment(reference))
 	} else {
@@ -65,64 +65,82 @@ func (s *Survey) checkController(ctx context.Context, request Request) (err erro
 
 var imageTag = regexp.MustCompile(`:v?(1\.\d+\.\d+)[^/]*$`)
 
-func (s *Survey) useDeployment(ctx context.Context, d *Deployment) (seen sighting, err error) {
+func (s *Survey) useDeployment(ctx context.Context, d *Deployment) (seen controllerInfo, err error) {
 	found, err := d.Get(ctx)
 	if err != nil {
 		return seen, fmt.Errorf("reading Karpenter's Deployment %s: %w", d, err)
 	}
 	container := deployment.Controller(&found.Spec.Template.Spec)
-	if seen.Settings, seen.whole, err = settingsOf(container); err != nil {
+	if seen.Settings, seen.gatesKnown, err = settingsOf(container); err != nil {
 		return seen, fmt.Errorf("the Deployment %s: %w", d, err)
 	}
 	if tag := imageTag.FindStringSubmatch(container.Image); tag != nil {
 		seen.Karpenter, seen.by = "v"+tag[1], "its image's tag"
 	}
 	if _, err := d.Leader(ctx); err != nil {
-		s.note(problem, "Controller", "%v%s", err, lo.Ternary(lo.HasKey(found.Labels, originalKey), "; an earlier run changed it, so run sawhorse clean", ""))
+		if lo.HasKey(found.Labels, originalKey) {
+			err = fmt.Errorf("%w; an earlier run changed it, so run sawhorse clean", err)
+		}
+		s.note(problem, "Controller", "%v", err)
 		return seen, nil
 	}
 	s.note(good, "Controller", "the Deployment %s", d)
 
-	offer := func(capability provider.Capability, what string, err error) bool {
-		if err != nil {
-			s.note(doubt, "Controller", "cannot %s: %v", what, err)
-			s.Rules.Why[capability] = "Sawhorse cannot " + what
-			return false
-		}
-		s.Rules.Provider.Supports = slices.Concat(s.Rules.Provider.Supports, []provider.Capability{capability})
-		return true
-	}
 	if s.controller == nil {
 		s.controller = d
-		_, err := d.Metrics(ctx)
-		offer(provider.Metrics, "read Karpenter's metrics through the API server", err)
-		offer(provider.Restarts, "restart Karpenter", lo.Ternary(seen.whole, nil, fmt.Errorf("%s takes its feature gates from another object", d)))
+		s.offer(ctx, provider.Metrics, "read Karpenter's metrics through the API server", func(ctx context.Context) error {
+			_, err := d.Metrics(ctx)
+			return err
+		})
+		s.offer(ctx, provider.Restarts, "restart Karpenter", func(context.Context) error {
+			if !seen.gatesKnown {
+				return fmt.Errorf("%s takes its feature gates from another object", d)
+			}
+			return nil
+		})
 	}
-	if _, err := d.Log(ctx, time.Now()); offer(provider.ShowsLog, "read Karpenter's log", err) {
-		s.Logger = d
-	}
+	s.offer(ctx, provider.ShowsLog, "read Karpenter's log", func(ctx context.Context) error {
+		_, err := d.Log(ctx, time.Now())
+		if err == nil {
+			s.Logger = d
+		}
+		return err
+	})
 	return seen, nil
 }
 
-func (s *Survey) doWithoutDeployment(ctx context.Context) (seen sighting, err error) {
+// offer gives the provider a capability if a trial of it succeeds. A network that drops the API server's packets to a pod
+// or a kubelet gives no answer at all, and that must leave time for the rest of the survey.
+func (s *Survey) offer(ctx context.Context, capability provider.Capability, what string, try func(context.Context) error) {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout/4)
+	defer cancel()
+	if err := try(ctx); err != nil {
+		s.note(warning, "Controller", "cannot %s, so the specs that need that will skip: %v", what, err)
+		s.Rules.Why[capability] = "Sawhorse cannot " + what
+		return
+	}
+	s.Rules.Provider.Supports = slices.Concat(s.Rules.Provider.Supports, []provider.Capability{capability})
+}
+
+func (s *Survey) doWithoutDeployment(ctx context.Context) (seen controllerInfo, err error) {
 	for _, capability := range []provider.Capability{provider.Restarts, provider.Metrics, provider.ShowsLog} {
 		s.Rules.Why[capability] = noDeployment
 	}
 	announcement, err := s.typed.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, announcementName, metav1.GetOptions{})
 	if err != nil {
-		s.note(doubt, "Controller", "no Deployment is labelled app.kubernetes.io/name=karpenter, so it cannot be seen whether Karpenter runs")
+		s.note(warning, "Controller", "no Deployment is labelled app.kubernetes.io/name=karpenter, so it cannot be seen whether Karpenter runs")
 		return seen, nil
 	}
 	s.note(good, "Controller", "run by Sawhorse, outside the cluster")
-	seen.by, seen.whole = "the cluster's own account", true
+	seen.by, seen.gatesKnown = "the cluster's own account", true
 	err = json.Unmarshal([]byte(announcement.Data["controller"]), &seen)
 	return seen, err
 }
 
 // settle decides what the controller runs with. What can be seen is not for the user to overrule.
-func (s *Survey) settle(seen sighting, declared provider.Settings) {
+func (s *Survey) settle(seen controllerInfo, declared provider.Settings) {
 	limits := s.Rules.Existing
-	limits.Running, limits.Assumed = seen.Settings, !seen.whole
+	limits.Running, limits.Assumed = seen.Settings, !seen.gatesKnown
 	if limits.Assumed {
 		limits.Running.FeatureGates, limits.Running.Flags = lo.Assign(declared.FeatureGates), lo.Assign(declared.Flags, seen.Settings.Flags)
 	}
@@ -131,22 +149,24 @@ func (s *Survey) settle(seen sighting, declared provider.Settings) {
 	case wrong != "":
 		s.note(problem, "Feature gates", "%s was declared, but the controller does not run so; change the controller, or leave that out", wrong)
 	case limits.Assumed && gates == "":
-		s.note(doubt, "Feature gates", "cannot be seen, so Karpenter's defaults are assumed; declare others with --feature-gates")
+		s.note(warning, "Feature gates", "cannot be seen, so Karpenter's defaults are assumed; declare others with --feature-gates")
+	case limits.Assumed:
+		s.note(good, "Feature gates", "%s, as declared", gates)
 	default:
-		s.note(good, "Feature gates", "%s%s", cmp.Or(gates, "Karpenter's defaults"), lo.Ternary(limits.Assumed, ", as declared", ""))
+		s.note(good, "Feature gates", "%s", cmp.Or(gates, "Karpenter's defaults"))
 	}
 	if unusual := selection.Describe(selection.Unusual(limits.Running)); unusual != "" {
-		s.note(doubt, "Flags", "specs that count on the default may fail under %s", unusual)
+		s.note(warning, "Flags", "specs that count on the default may fail under %s", unusual)
 	}
 }
 
-// landmarks are words that the NodePool's CRD has from a release on.
-var landmarks = []struct{ release, word string }{
+// releaseMarkers are words that the NodePool's CRD has from a release on.
+var releaseMarkers = []struct{ release, word string }{
 	{"v1.4.0", "nodeClassObservedGeneration"}, {"v1.8.0", "replicas"}, {"v1.9.0", "Gte"}, {"v1.14.0", "Balanced"}, {"v1.15.0", "Unhealthy"},
 }
 
 // checkRelease trusts an image's tag, which is the provider's own version, only as far as the CRDs bear it out.
-func (s *Survey) checkRelease(ctx context.Context, seen sighting, declared string) error {
+func (s *Survey) checkRelease(ctx context.Context, seen controllerInfo, declared string) error {
 	if declared != "" {
 		s.Rules.Karpenter = "v" + strings.TrimPrefix(declared, "v")
 		s.note(good, "Karpenter", "%s, as declared", s.Rules.Karpenter)
@@ -157,10 +177,10 @@ func (s *Survey) checkRelease(ctx context.Context, seen sighting, declared strin
 		return fmt.Errorf("reading the NodePool's CRD, to tell Karpenter's release: %w", err)
 	}
 	atLeast, plausible := "v1.0.0", strings.HasPrefix(seen.Karpenter, "v")
-	for _, landmark := range landmarks {
-		if strings.Contains(string(crd), `"`+landmark.word+`"`) {
-			atLeast = landmark.release
-		} else if !selection.Before(seen.Karpenter, landmark.release) {
+	for _, marker := range releaseMarkers {
+		if strings.Contains(string(crd), `"`+marker.word+`"`) {
+			atLeast = marker.release
+		} else if !selection.Before(seen.Karpenter, marker.release) {
 			plausible = false
 		}
 	}
@@ -169,7 +189,7 @@ func (s *Survey) checkRelease(ctx context.Context, seen sighting, declared strin
 		s.note(good, "Karpenter", "%s, by %s", seen.Karpenter, seen.by)
 	} else {
 		s.Rules.Karpenter = atLeast
-		s.note(doubt, "Karpenter", "taken for %s, the oldest release with such CRDs; give --karpenter-release if it is another", atLeast)
+		s.note(warning, "Karpenter", "taken for %s, the oldest release with such CRDs; give --karpenter-release if it is another", atLeast)
 	}
 	return nil
 }

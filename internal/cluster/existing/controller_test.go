@@ -43,7 +43,7 @@ func TestSettingsAreReadAndWrittenWhereTheyAre(t *testing.T) {
 	g.Expect(whole).To(BeFalse())
 }
 
-// The Deployment here is a stand-in, whose pod runs nothing.
+// The Deployment here is a placeholder, whose pod runs nothing.
 func TestARestartedDeploymentIsPutBack(t *testing.T) {
 	embeddedCluster := embeddedtest.Start(t, func(opts *embedded.Options) { opts.RealTime = true })
 	g, ctx := NewWithT(t), t.Context()
@@ -82,7 +82,7 @@ func TestARestartedDeploymentIsPutBack(t *testing.T) {
 	g.Eventually(ctx, deployment.Get).Within(time.Minute).Should(unchanged)
 
 	for tag, want := range map[string]string{"v1.15.1": "v1.15.1", "": "v1.15.0"} {
-		g.Expect(survey.checkRelease(ctx, sighting{Karpenter: tag}, "")).To(Succeed())
+		g.Expect(survey.checkRelease(ctx, controllerInfo{Karpenter: tag}, "")).To(Succeed())
 		g.Expect(survey.Rules.Karpenter).To(Equal(want))
 	}
 }

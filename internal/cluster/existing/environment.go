@@ -15,7 +15,10 @@ import (
 
 // Environment is where a spec that begins now runs, if it runs in this process.
 func (s *Survey) Environment() framework.Environment {
-	env := framework.Environment{Config: s.Config, Provider: selection.Narrow(s.Rules.Provider), Shared: true}
+	env := framework.Environment{
+		Config: s.Config, Provider: selection.Narrow(s.Rules.Provider),
+		Shared: true, AllowDisruptive: s.Rules.Existing.AllowDisruptive, MaxNodes: s.Rules.Existing.MaxNodes,
+	}
 	if log := env.Provider.Log; log != nil {
 		env.FollowLog = func(ctx context.Context) (io.ReadCloser, error) {
 			before, err := log(ctx)

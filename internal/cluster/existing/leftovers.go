@@ -14,6 +14,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
+	"github.com/karpenter-sawhorse/sawhorse/internal/tenant"
 )
 
 var nodeClaims = schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: "nodeclaims"}
@@ -45,6 +46,14 @@ func (k kind) stage() stage { return lo.ValueOr(stages, k.name, remainder) }
 type leftover struct {
 	kind kind
 	metav1.ObjectMeta
+}
+
+// stage is last for what protects other people's pods, since that is needed for as long as a node is.
+func (l leftover) stage() stage {
+	if strings.HasPrefix(l.Name, tenant.GuardName(l.Labels[framework.SandboxLabel])) {
+		return remainder
+	}
+	return l.kind.stage()
 }
 
 func (l leftover) String() string { return l.kind.name + "/" + l.Name }
@@ -86,11 +95,15 @@ func (c *Connection) kinds() (kinds []kind, err error) {
 	return kinds, nil
 }
 
+// selectorOf matches the objects of one run or, if that is empty, of all.
+func selectorOf(run string) string {
+	return strings.TrimSuffix(framework.SandboxLabel+","+framework.RunLabel+"="+run, "=")
+}
+
 // leftovers returns those of one run or, if that is empty, of all.
 func (c *Connection) leftovers(ctx context.Context, kinds []kind, run string) (found []leftover, err error) {
-	selector := strings.TrimSuffix(framework.SandboxLabel+","+framework.RunLabel+"="+run, "=")
 	for _, k := range kinds {
-		list, err := c.metadata.Resource(k.resource).List(ctx, metav1.ListOptions{LabelSelector: selector})
+		list, err := c.metadata.Resource(k.resource).List(ctx, metav1.ListOptions{LabelSelector: selectorOf(run)})
 		if apierrors.IsForbidden(err) && k.stage() == remainder {
 			continue // nor can a run with these rights have made one
 		} else if err != nil {

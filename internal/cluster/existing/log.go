@@ -24,7 +24,7 @@ func (d *Deployment) LendLog(env *framework.Environment) {
 // Later fetches a text when it is first read.
 func Later(fetch func(context.Context) (string, error)) io.ReadCloser {
 	return io.NopCloser(later(sync.OnceValues(func() (io.Reader, error) {
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		ctx, cancel := context.WithTimeout(context.Background(), answerTimeout)
 		defer cancel()
 		text, err := fetch(ctx)
 		return strings.NewReader(text), err

@@ -39,7 +39,10 @@ func flagAt(args []string, flag string) (index int, prefix string, found bool) {
 func flagOf(container *corev1.Container, flag string) (string, bool) {
 	words := slices.Concat(container.Command, container.Args)
 	if i, prefix, found := flagAt(words, flag); found {
-		return lo.Ternary(words[i] == prefix && !strings.HasSuffix(prefix, "="), "true", strings.TrimPrefix(words[i], prefix)), true
+		if words[i] == prefix && !strings.HasSuffix(prefix, "=") {
+			return "true", true
+		}
+		return strings.TrimPrefix(words[i], prefix), true
 	}
 	variable, _, found := lo.FindLastIndexOf(container.Env, func(v corev1.EnvVar) bool { return v.Name == variableOf(flag) })
 	return variable.Value, found && variable.ValueFrom == nil
@@ -70,8 +73,10 @@ func configure(container *corev1.Container, settings provider.Settings) {
 	}
 	for _, flag := range slices.Sorted(maps.Keys(flags)) {
 		for _, words := range [][]string{container.Command, container.Args} {
-			if i, prefix, found := flagAt(words, flag); found {
-				words[i] = lo.Ternary(prefix == "", "", "--"+flag+"=") + flags[flag]
+			if i, prefix, found := flagAt(words, flag); found && prefix == "" {
+				words[i] = flags[flag]
+			} else if found {
+				words[i] = "--" + flag + "=" + flags[flag]
 			}
 		}
 		container.Env = append(slices.DeleteFunc(container.Env, func(v corev1.EnvVar) bool { return v.Name == variableOf(flag) }),

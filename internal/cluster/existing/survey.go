@@ -11,16 +11,15 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/samber/lo"
-
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/internal/clouds"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 	"github.com/karpenter-sawhorse/sawhorse/internal/selection"
 )
 
-// patience is how long a cluster may take to answer.
-const patience = 30 * time.Second
+// answerTimeout is how long a cluster may take to answer.
+const answerTimeout = 30 * time.Second
 
 // Request is what a user says of a cluster.
 type Request struct {
@@ -53,7 +52,7 @@ type grade string
 
 const (
 	good    grade = "ok"
-	doubt   grade = "warning"
+	warning grade = "warning"
 	problem grade = "PROBLEM"
 )
 
@@ -91,7 +90,7 @@ func (c *Connection) Survey(ctx context.Context, request Request) (*Survey, erro
 		{"NodeClass", func(ctx context.Context) error { return s.checkTemplates(ctx, class) }},
 		{"Leftovers", s.checkRemains},
 	} {
-		bounded, cancel := context.WithTimeout(ctx, patience)
+		bounded, cancel := context.WithTimeout(ctx, answerTimeout)
 		err := step.check(bounded)
 		cancel()
 		if err != nil {
@@ -99,10 +98,26 @@ func (c *Connection) Survey(ctx context.Context, request Request) (*Survey, erro
 			break
 		}
 	}
+	s.assumeCloud(clouds.Of(class.GroupVersionKind().GroupKind()))
 	if s.KubeletFaults && len(s.Rules.Provider.Faults) == 0 {
 		s.Rules.Provider.Faults = fault.KubeletLayer.Types()
 	}
 	return s, ctx.Err()
+}
+
+// assumeCloud fills in what the user has not said of the provider from what is known of its cloud.
+func (s *Survey) assumeCloud(cloud clouds.Cloud) {
+	p := &s.Rules.Provider
+	p.Timeouts = p.Timeouts.Or(cloud.Timeouts())
+	t := p.Timeouts
+	s.note(good, "Timeouts", "provision %s, terminate %s, react %s, cleanUp %s", t.Provision, t.Terminate, t.React, t.CleanUp)
+
+	running := selection.InEffect(s.Rules.Existing.Running, s.Rules.Karpenter)
+	known := cloud.RepairPolicies(clouds.RepairOptions{Legacy: running.Flags["legacy-node-repair"] == "true", Reboot: running.FeatureGates["RebootForRepair"]})
+	if len(p.Repairs) == 0 && len(known) > 0 {
+		p.Repairs = known
+		s.note(good, "Repair policies", "taken for those of %s; give repairs in a provider file if yours differ", cloud)
+	}
 }
 
 func (s *Survey) checkRemains(ctx context.Context) error {
@@ -121,7 +136,11 @@ func (s *Survey) checkRemains(ctx context.Context) error {
 // Print names the cluster and the ceiling, and gives a line to each finding.
 func (s *Survey) Print(out io.Writer) {
 	limits := s.Rules.Existing
-	fmt.Fprintf(out, "Cluster: %s\nNode ceiling: %d\nDisruptive specs: %s\n", s.Connection, limits.MaxNodes, lo.Ternary(limits.AllowDisruptive, "allowed", "skipped"))
+	disruptive := "skipped"
+	if limits.AllowDisruptive {
+		disruptive = "allowed"
+	}
+	fmt.Fprintf(out, "Cluster: %s\nNode ceiling: %d\nDisruptive specs: %s\n", s.Connection, limits.MaxNodes, disruptive)
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for _, f := range s.findings {
 		fmt.Fprintf(table, "  %s\t%s\t%s\n", f.grade, f.topic, strings.Join(strings.Fields(f.text), " "))

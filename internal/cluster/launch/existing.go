@@ -39,8 +39,12 @@ func (l *Launcher) surveyExisting(ctx context.Context) (*Foreign, error) {
 	if err != nil {
 		return nil, err
 	}
-	if described.Class.GetKind() == "KWOKNodeClass" && len(described.Repairs) == 0 && !selection.Before(survey.Rules.Karpenter, "v1.15.0") {
-		described.Repairs = simulatedRepairs(described.File)
+	if len(described.Repairs) == 0 {
+		// The file puts those that the survey has assumed in order, with the conditions that the user has named first.
+		described.Repairs = lo.Map(survey.Rules.Provider.Repairs, func(p provider.RepairPolicy, _ int) providerfile.Repair { return providerfile.RepairOf(p) })
+		if described.Class.GetKind() == "KWOKNodeClass" && !selection.Before(survey.Rules.Karpenter, "v1.15.0") {
+			described.Repairs = simulatedRepairs(described.File)
+		}
 		survey.Rules.Provider.Repairs = described.Policies()
 	}
 	maps.Copy(survey.Rules.Why, described.MissingTolerations())

@@ -112,6 +112,7 @@ func forWorkers(foreign *launch.Foreign, file string) (*runner.Foreign, error) {
 	told := &runner.Foreign{Description: file, KubeletFaults: true}
 	if survey := foreign.Survey; survey != nil {
 		told.KubeletFaults, told.Context = survey.KubeletFaults, survey.Context
+		told.AllowDisruptive, told.MaxNodes, told.Timeouts = survey.Rules.Existing.AllowDisruptive, survey.Rules.Existing.MaxNodes, survey.Rules.Provider.Timeouts
 		if survey.Logger != nil {
 			told.Deployment = survey.Logger.String()
 		}

@@ -26,6 +26,9 @@ func Of(spec framework.Spec, outcome types.SpecReport) report.Spec {
 	result.ID, result.Variant, result.Suite, result.Name = spec.ID, spec.Variant, spec.Suite(), spec.Name
 	result.Started, result.ClusterSeconds = outcome.StartTime, outcome.RunTime.Seconds()
 
+	if result.State == report.Skipped { // the sandbox has withdrawn whatever verdict Ginkgo had reached
+		return result
+	}
 	if outcome.State == types.SpecStateSkipped && len(outcome.AdditionalFailures) > 0 { // such as that of its clean-up
 		outcome.State, outcome.Failure, outcome.AdditionalFailures = types.SpecStateFailed, outcome.AdditionalFailures[0].Failure, outcome.AdditionalFailures[1:]
 	}

@@ -65,6 +65,7 @@ func share(task runner.Job, env *framework.Environment) error {
 		return err
 	}
 	env.Config, env.Shared, env.FollowLog = cluster.Config, true, nil
+	env.AllowDisruptive, env.MaxNodes, env.Provider.Timeouts = task.Foreign.AllowDisruptive, task.Foreign.MaxNodes, task.Foreign.Timeouts
 	if task.Foreign.Deployment != "" {
 		cluster.Deployment(task.Foreign.Deployment).LendLog(env)
 	}
