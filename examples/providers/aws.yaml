@@ -1,4 +1,5 @@
-# Karpenter on AWS. NOT TRIED ON AWS: check it against your provider's release, above all the repair policies.
+# Karpenter on AWS. NOT TRIED ON AWS: check it against your provider's release.
+# Its repair policies and timeouts follow from the kind of the NodeClass. Give repairs or timeouts only if yours differ.
 # It needs CLUSTER_NAME and AWS_REGION, and the role and tags of Karpenter's getting-started guide.
 version: 1
 name: aws
@@ -22,12 +23,6 @@ nodePool:
         requirements:
           - {key: karpenter.k8s.aws/instance-category, operator: In, values: [c, m, r]}
           - {key: karpenter.k8s.aws/instance-generation, operator: Gt, values: ["4"]}
-repairCondition: AcceleratedHardwareReady=False
-repairs:
-  - {condition: Ready=False, toleration: 30m}
-  - {condition: Ready=Unknown, toleration: 30m}
-  - {condition: AcceleratedHardwareReady=False, toleration: 10m}
-timeouts: {provision: 5m, terminate: 8m, react: 20s, cleanUp: 15m}
 sizes: {small: c5.large, medium: c5.xlarge, large: c5.4xlarge}
 zones: ["${AWS_REGION}a", "${AWS_REGION}b", "${AWS_REGION}c"]
 capabilities: [spot, arm64]

@@ -1,5 +1,6 @@
-# Karpenter on Azure, with Cilium. NOT TRIED ON AZURE: check it against your provider's release, above all the repair
-# policies. It needs AZURE_LOCATION.
+# Karpenter on Azure, with Cilium. NOT TRIED ON AZURE: check it against your provider's release.
+# Its repair policies and timeouts follow from the kind of the NodeClass. Give repairs or timeouts only if yours differ.
+# It needs AZURE_LOCATION.
 version: 1
 name: azure
 nodeClass:
@@ -20,10 +21,6 @@ nodePool:
           - {key: node.cilium.io/agent-not-ready, value: "true", effect: NoExecute}
         requirements:
           - {key: karpenter.azure.com/sku-family, operator: In, values: [D]}
-repairs:
-  - {condition: Ready=False, toleration: 10m}
-  - {condition: Ready=Unknown, toleration: 10m}
-timeouts: {provision: 8m, terminate: 8m, react: 20s, cleanUp: 20m}
 sizes: {small: Standard_D2s_v3, medium: Standard_D4s_v3, large: Standard_D16s_v3}
 zones: ["${AZURE_LOCATION}-1", "${AZURE_LOCATION}-2", "${AZURE_LOCATION}-3"]
 capabilities: [spot]
