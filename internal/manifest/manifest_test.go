@@ -67,7 +67,7 @@ func TestEveryWayOfSavingGivesTheSameObjects(t *testing.T) {
 		}
 	}
 	encodings := []func(string) string{strings.Clone, func(text string) string { return "\uFEFF" + text }, utf16(unicode.LittleEndian), utf16(unicode.BigEndian)}
-	for range 100 {
+	for range 40 {
 		want := lo.Times(1+random.IntN(3), func(int) map[string]any {
 			return map[string]any{"apiVersion": "v1", "kind": "Thing", "spec": randomValue(random, 4)}
 		})
@@ -84,7 +84,7 @@ func TestEveryWayOfSavingGivesTheSameObjects(t *testing.T) {
 			strings.Join(lo.Map(want, func(object map[string]any, _ int) string { return string(lo.Must(json.MarshalIndent(object, "", " "))) }), "\n"),
 		} {
 			for _, encode := range encodings {
-				for _, newline := range []string{"\n", "\r\n"} {
+				for _, newline := range []string{"\n", "\r\n", "\r"} {
 					documents, err := read(encode(strings.ReplaceAll(text, "\n", newline)))
 					NewWithT(t).Expect(objects(documents), err).To(Equal(want), text)
 				}

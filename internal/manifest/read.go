@@ -48,13 +48,13 @@ func Load(path string) ([]Document, error) {
 	return Read(path, file)
 }
 
-// Text returns the content of a file as UTF-8. Files that were joined have byte-order marks in the middle too.
+// Text returns the content of a file as UTF-8 with Unix line ends. Files that were joined have byte-order marks in the middle too.
 func Text(name string, file io.Reader) (string, error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder())), MaxSize+1))
 	if len(text) > MaxSize {
 		err = fmt.Errorf("%s: the file is over %d MB; give only the manifests that are needed", name, MaxSize>>20)
 	}
-	return strings.ReplaceAll(string(text), "\uFEFF", ""), err
+	return strings.NewReplacer("\uFEFF", "", "\r\n", "\n", "\r", "\n").Replace(string(text)), err
 }
 
 // Read returns the documents of a file that are not empty, with each list replaced by its items.
@@ -105,7 +105,7 @@ func (s source) line(n int) string {
 
 // parse takes the values from kubectl's parser, and only their lines from the one that keeps them.
 func (s source) parse(documents []Document, text string) ([]Document, error) {
-	if strings.Count(text, "\n")+strings.Count(text, ",") > maxValues {
+	if strings.Count(text, "\n")+strings.Count(text, ",")-strings.Count(text, ",\n") > maxValues {
 		return nil, fmt.Errorf("%s: this document has over %d lines and values; give only what is needed, or split it with ---", s.line(1), maxValues)
 	}
 	hidden := template.ReplaceAllStringFunc(bracedVariable.ReplaceAllStringFunc(text, hide.Replace), hide.Replace)

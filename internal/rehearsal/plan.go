@@ -117,6 +117,7 @@ func (p *Plan) ChooseInstanceTypes(awsInstanceTypes string) (err error) {
 }
 
 func (p *Plan) warn() {
+	p.fleet.WarnOfIdleCronJobs(p.Start, p.Start.Add(p.Length), &p.Notes)
 	for _, pool := range p.fleet.Pools {
 		for _, trap := range traps.In(pool.NodePool, p.Start, func(name corev1.ResourceName) bool { return p.instanceTypes.MayHave(pool.Name, name) }) {
 			place, field := pool.Source.Locate(trap.Path)

@@ -17,6 +17,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/internal/manifest"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/answer"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/fleet"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rules"
 	"github.com/karpenter-sawhorse/sawhorse/internal/scenario"
 )
 
@@ -65,7 +66,7 @@ func (d *driver) Delete(ctx context.Context, event scenario.Event, named manifes
 		if delete(d.live, key); live.Workload != nil { // which wants no pods from now on
 			ended := *live.Workload
 			ended.Replicas = 0
-			d.evidence.Applied = append(d.evidence.Applied, answer.Applied{At: d.cluster.Now(), Workload: &ended})
+			d.evidence.Applied = append(d.evidence.Applied, answer.Applied{At: d.cluster.Now(), Workload: &ended, Deleted: true})
 		}
 	}
 	return client.IgnoreNotFound(err)
@@ -82,8 +83,9 @@ func (d *driver) State(ctx context.Context) (scenario.State, error) {
 	err := errors.Join(d.api.List(ctx, &nodes, client.HasLabels{karpv1.NodePoolLabelKey}), d.api.List(ctx, &pods))
 	return scenario.State{
 		Zones: d.instanceTypes.Zones, Pods: pods.Items,
-		Nodes:   slices.DeleteFunc(nodes.Items, func(node corev1.Node) bool { return history.Deleting(&node) }),
-		Reboots: d.Settings.FeatureGates["NodeRepair"] && slices.ContainsFunc(d.Settings.Repairs, func(policy provider.RepairPolicy) bool { return policy.Reboot }),
+		Nodes: slices.DeleteFunc(nodes.Items, func(node corev1.Node) bool { return history.Deleting(&node) }),
+		Reboots: d.Settings.FeatureGates["NodeRepair"] && !rules.Legacy(d.Settings) &&
+			slices.ContainsFunc(d.Settings.Repairs, func(policy provider.RepairPolicy) bool { return policy.Reboot }),
 	}, err
 }
 

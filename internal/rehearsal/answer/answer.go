@@ -38,6 +38,8 @@ type Applied struct {
 	*fleet.Workload
 	// Refusal is the API server's, of a bare pod.
 	Refusal string
+	// Deleted is set if a step deleted it then, so that it wants no pods.
+	Deleted bool
 }
 
 // Action is something that the scenario did.

@@ -89,6 +89,10 @@ func (e Evidence) traceDaemonSet(w *workload) {
 		c.apply(places[c.node])
 		ready, wanted := places[c.node].count()
 		now = report.Level{At: e.since(c.at), Ready: now.Ready + ready - wasReady, Of: now.Of + wanted - wasWanted}
-		w.add(now)
+		if version, _, _ := lo.FindLastIndexOf(w.versions, func(v Applied) bool { return !v.At.After(c.at.Add(history.Skew)) }); version.Deleted {
+			w.add(report.Level{At: now.At})
+		} else {
+			w.add(now)
+		}
 	}
 }

@@ -163,5 +163,5 @@ func (w *workload) shortfall(v *diagnose.View, level report.Level, pods []*corev
 func (w *workload) madeBy(object corev1.ObjectReference) bool {
 	deployment := object.Name[:max(strings.LastIndex(object.Name, "-"), 0)]
 	return w.Name == fleet.NameOf(object.Kind, object.Namespace, object.Name) ||
-		object.Kind == "ReplicaSet" && w.Name == fleet.NameOf("Deployment", object.Namespace, deployment)
+		object.Kind == "ReplicaSet" && w.latest().ObjectName() == fleet.NameOf("Deployment", object.Namespace, deployment)
 }

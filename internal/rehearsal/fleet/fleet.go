@@ -251,6 +251,9 @@ func (a *adapter) trim(d manifest.Document, k kind) {
 		trimJob(d.Object)
 		a.timeJob(d, k)
 	case "CronJob":
+		if valueAt(d.Object, "spec", "timeZone") == nil { // or it would follow this machine's, where a managed cluster has UTC
+			put(d.Object, "UTC", "spec", "timeZone")
+		}
 		a.timeJob(d, k)
 	}
 	for _, claim := range claimsIn(d.Unstructured) {

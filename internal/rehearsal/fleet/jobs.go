@@ -9,12 +9,30 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/robfig/cron/v3"
+	"github.com/samber/lo"
+	batchv1 "k8s.io/api/batch/v1"
+
 	"github.com/karpenter-sawhorse/sawhorse/internal/manifest"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 )
 
 // assumedRun is how long a CronJob's pod runs if nothing in the files tells.
 const assumedRun = time.Minute
+
+// WarnOfIdleCronJobs names those that are not due between two times, since the answer then says nothing about them.
+func (f *Fleet) WarnOfIdleCronJobs(from, to time.Time, notes *report.Notes) {
+	for _, object := range f.Batches[0] {
+		job, ok := object.typed.(*batchv1.CronJob)
+		if !ok || lo.FromPtr(job.Spec.Suspend) {
+			continue
+		}
+		// A schedule that cannot be parsed is for the cluster to refuse.
+		if schedule, err := cron.ParseStandard("TZ=" + lo.FromPtrOr(job.Spec.TimeZone, "UTC") + " " + job.Spec.Schedule); err == nil && schedule.Next(from).After(to) {
+			notes.Warnings.Add("%s is not due before %s, after the scenario; choose a --start that takes it in", object, schedule.Next(from).UTC().Format(time.RFC3339))
+		}
+	}
+}
 
 // timeJob says in a Job's or a CronJob's pods how long they run, before their commands are trimmed away.
 func (a *adapter) timeJob(d manifest.Document, k kind) {

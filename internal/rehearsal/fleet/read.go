@@ -47,9 +47,6 @@ func Read(paths []string, stdin io.Reader, notes *report.Notes) ([]manifest.Docu
 			return nil, err
 		}
 	}
-	for _, chart := range t.charts {
-		r.leaveOut("The templates of the Helm chart %s are left out; give the output of helm template", chart)
-	}
 	for _, link := range t.brokenLinks {
 		r.leaveOut("%s is left out: it is a link to nothing", link)
 	}
@@ -76,7 +73,10 @@ func (r *reader) leaveOut(format string, values ...any) {
 
 func (r *reader) open(path string) error {
 	file, err := os.Open(path)
-	if err != nil {
+	if err != nil && r.found[path] && !hasManifestName(path) {
+		r.others = append(r.others, path)
+		return nil
+	} else if err != nil {
 		return err
 	}
 	defer file.Close()
@@ -107,6 +107,8 @@ func (r *reader) file(name string, content io.Reader) error {
 	switch {
 	case errors.Is(err, manifest.ErrTemplate) && r.found[name]:
 		r.leaveOut("%s is left out: %v", name, errors.Unwrap(err))
+	case err != nil && r.found[name] && templateSyntax.MatchString(text):
+		r.leaveOut("%s is left out, since it seems to be a template; give what it renders", name)
 	case errors.Is(err, manifest.ErrEmpty) || err != nil && extension == ".md":
 		r.others = append(r.others, name)
 	case err != nil:

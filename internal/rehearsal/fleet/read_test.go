@@ -91,7 +91,9 @@ func TestLinksAreFollowedOnce(t *testing.T) {
 func TestWhatIsLeftOutIsNamedAndNoPodsAreInvented(t *testing.T) {
 	api := ft.Deployment("api", "", "")
 	for _, c := range []struct{ name, text, warning string }{
-		{"chart/templates/api.yaml", api, "Helm chart chart are left out"},
+		{"chart/templates/api.yaml", ft.Deployment("api", "", "nodeSelector: {{ toYaml .Values.nodes }}"), "is a template: .*api.yaml:2"},
+		{"chart/templates/api.yaml", "{{/* A note\nof two lines */}}\napiVersion: v1\nkind: Pod", "seems to be a template"},
+		{"api.yaml", "{% if api %}\napiVersion: v1\nkind: Pod\n{% endif %}", "seems to be a template"},
 		{"api.yaml", ft.Deployment("api", "cpu: {{ .cpu }}", ""), `api.yaml:2: .*\{\{ .cpu \}\} is not filled in`},
 		{"api.yaml", ft.Deployment("api", "cpu: <your cpu>", ""), "<your cpu> is not filled in"},
 		{"api.yaml", ft.Deployment("{{.name}}", "", ""), "is a template"},

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/samber/lo"
 
@@ -11,8 +12,8 @@ import (
 const (
 	// rolloutAnnotation holds the name of the Argo Rollout that a Deployment runs the pods of.
 	rolloutAnnotation = "sawhorse.test/rollout"
-	// RolloutSuffix ends the name of that Deployment, since a Rollout often has the name of a real one.
-	RolloutSuffix = "-argo-rollout"
+	// rolloutSuffix ends the name of that Deployment, since a Rollout often has the name of a real one.
+	rolloutSuffix = "-argo-rollout"
 )
 
 func isRollout(d manifest.Document) bool {
@@ -56,7 +57,7 @@ func asDeployment(d manifest.Document) manifest.Document {
 	put(d.Object, d.GetName(), "metadata", "annotations", rolloutAnnotation)
 	d.SetGroupVersionKind(blank("Deployment", "", "").GroupVersionKind())
 	if d.GetName() != "" {
-		d.SetName(d.GetName() + RolloutSuffix)
+		d.SetName(d.GetName() + rolloutSuffix)
 	}
 	return d
 }
@@ -67,4 +68,12 @@ func workloadName(object *Object) string {
 		return NameOf("Rollout", object.GetNamespace(), name)
 	}
 	return object.String()
+}
+
+// ObjectName is the name in the cluster of the object that has its pods, which for a Rollout is a Deployment.
+func (w *Workload) ObjectName() string {
+	if name, isRollout := strings.CutPrefix(w.Name, "Rollout "); isRollout {
+		return "Deployment " + name + rolloutSuffix
+	}
+	return w.Name
 }

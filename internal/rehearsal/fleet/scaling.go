@@ -58,7 +58,10 @@ type controllers struct {
 func (c controllers) resolve(batch []manifest.Document) (resolved []manifest.Document, err error) {
 	given, changed := map[string]bool{}, map[string]bool{}
 	for _, d := range batch {
-		c.latest[keyOf(d)], given[keyOf(d)] = copyOf(d), true // since adapting changes a document
+		c.latest[keyOf(d)], given[keyOf(d)] = d, true
+		if d.GetKind() != "Pod" && rank(d.Unstructured) >= 0 || isRollout(d) { // which adapting changes, and a later batch may need
+			c.latest[keyOf(d)] = copyOf(d)
+		}
 		if target := targetOf(d); target != "" {
 			c.over[target], changed[target] = lo.Union(c.over[target], []string{keyOf(d)}), true
 		}
@@ -136,6 +139,9 @@ func (c controllers) scale(workload, autoscaler manifest.Document) (err error) {
 	}
 	if least > most {
 		return autoscaler.Errorf([]string{"spec"}, "the least replicas, %d, are more than the most, %d", least, most)
+	}
+	if lo.SomeBy(mappingsAt(autoscaler.Object, "spec", "triggers"), func(trigger fields) bool { return trigger["type"] == "cron" }) {
+		c.notes.Warnings.Add("The cron trigger of %s is not simulated; raise its minReplicaCount with --then to rehearse those hours", keyOf(autoscaler))
 	}
 	replicas = min(max(replicas, least), most)
 	put(workload.Object, replicas, "spec", "replicas")

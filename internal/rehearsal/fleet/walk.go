@@ -15,9 +15,9 @@ import (
 // tree is what is in the paths that the user gave.
 type tree struct {
 	files []treeFile
-	// kustomizations and charts are directories.
-	kustomizations, charts []string
-	brokenLinks, skipped   []string
+	// kustomizations are directories.
+	kustomizations       []string
+	brokenLinks, skipped []string
 	// visited has the real paths, since links may lead in a circle.
 	visited map[string]bool
 }
@@ -69,8 +69,6 @@ func (t *tree) addDir(dir string) error {
 			}
 		case err != nil:
 			t.brokenLinks = append(t.brokenLinks, path)
-		case entry.Name() == "templates" && isRegular(filepath.Join(dir, "Chart.yaml")):
-			t.charts = append(t.charts, dir)
 		case info.IsDir():
 			if err := t.addDir(path); err != nil {
 				return err

@@ -3,6 +3,7 @@ package fleet_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
@@ -74,6 +75,16 @@ func TestACronJobRunsForAsLongAsItsFilesSay(t *testing.T) {
 		g.Expect(objects["CronJob default/report"]).To(ContainSubstring(`"sawhorse.test/run-seconds":"%s"`, c.seconds))
 		g.Expect(objects).NotTo(HaveKey(HavePrefix("Deployment")))
 	}
+}
+
+func TestACronJobThatIsNotDueGetsAWarning(t *testing.T) {
+	g, notes, noon := NewWithT(t), &report.Notes{}, time.Date(2027, 1, 4, 12, 0, 0, 0, time.UTC)
+	job := func(name, fields string) string {
+		return ft.Object("batch/v1", "CronJob", name, "spec: {jobTemplate: {spec: {template: {spec: {containers: []}}}}, "+fields+"}")
+	}
+	f := lo.Must(ft.Adapt(notes, pool+job("due", "schedule: 30 12 * * *")+job("nightly", "schedule: 0 2 * * *")))
+	f.WarnOfIdleCronJobs(noon, noon.Add(time.Hour), notes)
+	g.Expect(notes.Warnings).To(ConsistOf(HavePrefix("CronJob default/nightly is not due before 2027-01-05T02:00:00Z")))
 }
 
 func TestThePodsOfAnOperatorRunIfTheyAreInTheFiles(t *testing.T) {
