@@ -21,6 +21,6 @@ func TestARehearsalOfARepositoryThatLosesAPool(t *testing.T) {
 	term.Expect(answer.Nodes.Replaced).To(HaveExactElements(
 		And(HaveField("NodePool", "old"), HaveField("At", BeNumerically("~", 10, 8))),
 		And(HaveField("NodePool", "batch"), HaveField("Reason", "Empty"), HaveField("At", BeNumerically(">", 150))),
-		And(HaveField("NodePool", "new"), HaveField("Reason", "Drifted"), HaveField("At", BeNumerically(">=", 360))),
+		And(HaveField("NodePool", "new"), HaveField("At", BeNumerically(">=", 360))),
 	))
 }

@@ -11,7 +11,7 @@ steps:
       kind: Fault
       metadata: {name: main-zone}
       spec:
-        type: Drifts
+        type: Vanishes
         target:
           selector:
             matchLabels: {topology.kubernetes.io/zone: "${MAIN_ZONE}"}

@@ -1,4 +1,5 @@
 resources: [../base, pools.yaml]
 patches:
   - target: {kind: ScaledObject}
-    patch: '[{op: replace, path: /spec/minReplicaCount, value: 3}]'
+    patch: |
+      - {op: replace, path: /spec/minReplicaCount, value: 3}
