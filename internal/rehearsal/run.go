@@ -16,7 +16,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	"github.com/karpenter-sawhorse/sawhorse/internal/build"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/embedded"
-	"github.com/karpenter-sawhorse/sawhorse/internal/pricelist"
+	"github.com/karpenter-sawhorse/sawhorse/internal/clouds/pricelist"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/answer"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report/artifacts"

@@ -1,192 +1,212 @@
+// Package instancetypes decides what the fake cloud sells in a rehearsal: its zones, and the instance types of each pool.
+//
+// A pool gets the real types that it admits, sized as its provider would size them under its NodeClass. Generic types
+// are made only for what no list of real types can answer.
 package instancetypes
 
 import (
 	"cmp"
-	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/util/validation"
-	kwokprovider "sigs.k8s.io/karpenter/kwok/cloudprovider"
-	kwokoptions "sigs.k8s.io/karpenter/kwok/options"
-	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
+	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/pricelist"
+	"github.com/karpenter-sawhorse/sawhorse/internal/clouds"
+	"github.com/karpenter-sawhorse/sawhorse/internal/clouds/pricelist"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/fleet"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 )
 
-// catalogue is a list of real instance types.
-type catalogue struct {
-	// name completes "prices from".
-	name string
-	// own is set for the user's, and ofAWS for Karpenter's, which leaves out all extended resources.
-	own, ofAWS bool
-	types      []pricelist.Type
-	zones      []string
+// Catalogue is what the cloud sells.
+type Catalogue struct {
+	pricelist.List
+	// Zones are those in which any pool can launch.
+	Zones []string
+	// MainZone is where most pods should land, since the cloud takes the first zone that will do.
+	MainZone string
+	// Approximate is set if there are generic types.
+	Approximate bool
+	// Sources name the lists of types that were used.
+	Sources []string
+
+	notes *report.Notes
+	pools []*pool
 }
 
-// catalogueFor reads each catalogue once. It returns nil for a cloud that has none.
-func catalogueFor(group string, files Files, read map[string]*catalogue) (_ *catalogue, err error) {
-	c := &catalogue{name: files.Own, own: true}
-	load := func() ([]pricelist.Type, error) { return readTypes(files.Own) }
-	switch {
-	case files.Own != "":
-	case group == fleet.AWS || group == fleet.EKSAutoMode:
-		c = &catalogue{name: "Karpenter's list of AWS types", ofAWS: true}
-		load = func() ([]pricelist.Type, error) { return readTypes(files.AWS) }
-	case group == fleet.KWOK:
-		c, load = &catalogue{name: "KWOK's imaginary types"}, kwokTypes
-	default:
-		return nil, nil
-	}
-	if read[c.name] == nil {
-		if c.types, err = load(); err != nil {
-			return nil, err
-		}
-		for _, t := range c.types {
-			c.zones = lo.Union(c.zones, lo.Map(t.Offerings, func(o pricelist.Offering, _ int) string { return o.Zone }))
-		}
-		c.zones, read[c.name] = sorted(lo.Compact(c.zones)), c
-	}
-	return read[c.name], nil
+// Options are the user's settings that have a say in the catalogue.
+type Options struct {
+	// File, if set, lists the types for all pools, in the format of Karpenter's KWOK provider.
+	File string
+	// Cloud, if set, takes the place of the one that each NodeClass names.
+	Cloud  clouds.Cloud
+	Sizing clouds.Sizing
 }
 
-func kwokTypes() ([]pricelist.Type, error) {
-	types, err := kwokprovider.ConstructInstanceTypes(kwokoptions.ToContext(context.Background(), &kwokoptions.Options{}))
-	return lo.Map(types, func(t *cloudprovider.InstanceType, _ int) pricelist.Type {
-		made := pricelist.Type{Name: t.Name, Capacity: t.Capacity, Labels: map[string][]string{}}
-		for key, r := range lo.OmitByKeys(t.Requirements, append([]string{corev1.LabelInstanceTypeStable}, ofOffering...)) {
-			made.Labels[key] = r.Values()
+// For works out the catalogue for a fleet.
+func For(f *fleet.Fleet, opts Options, notes *report.Notes) (*Catalogue, error) {
+	c := &Catalogue{notes: notes}
+	if err := c.readPools(f, opts); err != nil {
+		return nil, err
+	}
+	c.chooseZones(f)
+	for _, p := range c.pools {
+		p.fixed = p.fixedLabels(regionOf(p.zones[0]))
+	}
+	c.registerLabels(f)
+	for _, p := range c.pools {
+		c.chooseTypes(p)
+	}
+	for _, w := range f.Workloads {
+		if w.Kind != "DaemonSet" { // Karpenter launches no node for a DaemonSet's pod.
+			c.provideFor(w)
 		}
-		for _, o := range t.Offerings {
-			made.Offerings = append(made.Offerings, pricelist.Offering{Zone: o.Zone(), CapacityType: o.CapacityType(), Price: o.Price})
-		}
-		return made
-	}), err
+	}
+	c.publish()
+	c.warnOfUnknowns(f)
+	c.MainZone = c.mainZone(f)
+	return c, nil
 }
 
-// entry is an instance type in the format of Karpenter's KWOK provider.
-type entry struct {
-	Name             string
-	Architecture     string
-	OperatingSystems []string
-	Resources        corev1.ResourceList
-	Offerings        []struct {
-		// Karpenter's own examples give the zone and the capacity type in either way.
-		pricelist.Offering
-		Requirements []corev1.NodeSelectorRequirement
+// chooseTypes gives a pool the types that it admits.
+func (c *Catalogue) chooseTypes(p *pool) {
+	if p.source != nil {
+		p.all = c.typesFrom(p)
+	}
+	own := demand{needs: c.typeRequirements(p, p.needs)}
+	p.types = c.matching(p.all, own)
+	if len(p.types) > 0 {
+		c.Sources = lo.Union(c.Sources, []string{p.source.name})
+	}
+	c.noteUnlisted(p)
+	if c.satisfies(p.types, own) {
+		return
+	}
+	why := "there is no list of types for " + p.Class.Kind
+	if p.source != nil {
+		why = "no type in " + p.source.name + " meets " + c.lacking(p, own)
+	}
+	if unlisted, mayExist := p.beyondSource(own); mayExist && c.addGeneric(p, unlisted, 1) {
+		c.notes.Substituted.Add("NodePool %s gets generic instance types, since %s", p.Name, why)
+	} else if p.source != nil {
+		c.notes.Warnings.Add("NodePool %s may launch nothing, since %s", p.Name, why)
 	}
 }
 
-func readTypes(path string) ([]pricelist.Type, error) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, fmt.Errorf("reading the instance types: %w", err)
-	}
-	var entries []entry
-	if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err == nil {
-		err = json.Unmarshal(text, &entries)
-	}
-	if err == nil && len(entries) == 0 {
-		err = errors.New("it is empty")
-	}
-	types := make([]pricelist.Type, len(entries))
-	for i := 0; i < len(entries) && err == nil; i++ {
-		if types[i], err = entries[i].read(); err != nil {
-			err = fmt.Errorf("type %d (%q) %w", i+1, entries[i].Name, err)
+// provideFor adds generic types for a pod that no pool has a type for, if a real cloud might.
+func (c *Catalogue) provideFor(w *fleet.Workload) {
+	var wanting []demand
+	for _, d := range c.demandsOf(&w.Pod) {
+		if c.satisfies(d.pool.types, d) {
+			return
+		}
+		if unlisted, mayExist := d.pool.beyondSource(d); mayExist && !c.ruledOut(d) {
+			wanting = append(wanting, unlisted)
 		}
 	}
-	if err != nil {
-		return nil, fmt.Errorf("%s is not a JSON list of instance types like Karpenter's kwok/examples/aws_instance_types.json: %w", path, err)
+	likely := lo.Filter(wanting, func(d demand, _ int) bool { return d.pool.meantForAccelerators() })
+	if len(likely) == 0 || len(accelerators(requestsOf(&w.Pod))) == 0 {
+		likely = wanting
 	}
-	return merged(nil, types), nil // a type is listed once for each operating system
+	for _, d := range likely {
+		lacking := c.lacking(d.pool, d)
+		// They cost more, so that other pods keep to the types that they would have had.
+		if !c.satisfies(d.pool.types, d) && c.addGeneric(d.pool, d, 2) {
+			c.notes.Substituted.Add("NodePool %s gets generic instance types for %s, which asks for %s", d.pool.Name, w.Name, lacking)
+		}
+	}
 }
 
-func (e entry) read() (pricelist.Type, error) {
-	architecture := cmp.Or(map[string]string{"": "amd64", "x86_64": "amd64", "i386": "amd64", "aarch64": "arm64"}[e.Architecture], e.Architecture)
-	t := pricelist.Type{
-		Name: e.Name, Capacity: lo.Assign(corev1.ResourceList{corev1.ResourcePods: resource.MustParse("110")}, e.Resources),
-		Labels: map[string][]string{
-			corev1.LabelArchStable: {architecture}, corev1.LabelOSStable: lo.CoalesceSliceOrEmpty(e.OperatingSystems, []string{string(corev1.Linux)}),
-		},
+// ruledOut reports whether even an incomplete list of types tells that none would do.
+func (c *Catalogue) ruledOut(d demand) bool {
+	p := d.pool
+	if lo.SomeBy(lo.Keys(d.requests), func(name corev1.ResourceName) bool { return !suppliable(name) && !p.has(name) }) {
+		return true
 	}
-	for _, o := range e.Offerings {
-		zones, capacityTypes := []string{o.Zone}, []string{cmp.Or(o.CapacityType, karpv1.CapacityTypeOnDemand)}
-		for _, r := range o.Requirements {
-			switch {
-			case r.Key == corev1.LabelTopologyZone:
-				zones = r.Values
-			case r.Key == karpv1.CapacityTypeLabelKey:
-				capacityTypes = r.Values
-			case !slices.Contains(builtIn, r.Key): // the format has no other place for a type's labels
-				t.Labels[r.Key] = lo.Union(t.Labels[r.Key], r.Values)
-			}
-		}
-		t.Offerings = append(t.Offerings, lo.CrossJoinBy2(zones, capacityTypes, func(zone, capacityType string) pricelist.Offering {
-			return pricelist.Offering{Zone: zone, CapacityType: capacityType, Price: o.Price}
-		})...)
+	if p.source == nil || p.source.ofEC2 {
+		return false
 	}
-	switch {
-	case e.Name == "" || len(validation.IsValidLabelValue(e.Name)) > 0:
-		return t, errors.New("needs a name that is a valid label value")
-	case e.Resources.Cpu().Sign() <= 0 || !lo.HasKey(e.Resources, corev1.ResourceMemory): // which Karpenter rounds down to 0Gi for some
-		return t, errors.New("needs resources with cpu and memory")
-	case len(t.Offerings) == 0 || lo.SomeBy(t.Offerings, func(o pricelist.Offering) bool { return o.Price < 0 }):
-		return t, errors.New("needs offerings, with prices of 0 or more")
+	admitted := c.matching(p.all, demand{needs: p.listed(c.typeRequirements(p, p.needs))})
+	if len(admitted) == 0 {
+		return false
 	}
-	return t, nil
-}
-
-// typesFor returns the types as one pool's nodes would have them.
-func (c *catalogue) typesFor(s *stall, zones, labels []string) []pricelist.Type {
-	allowed := s.systems()
-	return lo.FilterMap(c.types, func(t pricelist.Type, _ int) (pricelist.Type, bool) {
-		systems := lo.Intersect(t.Labels[corev1.LabelOSStable], allowed)
-		t.Capacity, t.Offerings = s.configured(t.Capacity), c.offeringsIn(zones, t)
-		t.Labels = lo.Assign(t.Labels, s.fixed, map[string][]string{corev1.LabelOSStable: systems})
-		for _, key := range labels {
-			if s.isProviders(key) && t.Labels[key] == nil {
-				if value := labelOf(t, key); value != "" {
-					t.Labels[key] = []string{value}
-				}
-			}
-		}
-		return t, len(systems) > 0
+	listed := demand{needs: p.listed(d.needs)}
+	if shapes := c.matching(admitted, listed); len(shapes) > 0 {
+		listed.requests = lo.PickByKeys(d.requests, []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory})
+		return !c.satisfies(shapes, listed)
+	}
+	// The pod contradicts the pool, unless it asks for something that the list does not have at all.
+	return lo.EveryBy(listed.needs.Values(), func(r *scheduling.Requirement) bool {
+		return len(c.matching(p.all, demand{needs: scheduling.NewRequirements(r)})) > 0
 	})
 }
 
-// configured is a capacity with the settings of the pool's NodeClass.
-func (s *stall) configured(capacity corev1.ResourceList) corev1.ResourceList {
-	capacity = maps.Clone(capacity)
-	if !s.Class.Disk.IsZero() {
-		capacity[corev1.ResourceEphemeralStorage] = s.Class.Disk
-	}
-	if s.Class.MaxPods > 0 {
-		capacity[corev1.ResourcePods] = *resource.NewQuantity(s.Class.MaxPods, resource.DecimalSI)
-	}
-	return capacity
-}
-
-// offeringsIn takes a type to be sold in the zones that the catalogue has not heard of, at its first price.
-func (c *catalogue) offeringsIn(zones []string, t pricelist.Type) (offerings []pricelist.Offering) {
-	anywhere := lo.UniqBy(t.Offerings, func(o pricelist.Offering) string { return o.CapacityType })
-	for _, zone := range zones {
-		listed := slices.Contains(c.zones, zone)
-		for _, o := range lo.Ternary(listed, t.Offerings, anywhere) {
-			if !listed || o.Zone == zone {
-				offerings = append(offerings, pricelist.Offering{Zone: zone, CapacityType: o.CapacityType, Price: o.Price})
-			}
+// lacking names the parts of a demand that no type meets.
+func (c *Catalogue) lacking(p *pool, d demand) string {
+	types := slices.Concat(p.all, p.types)
+	var parts []string
+	for _, r := range d.needs {
+		if !c.satisfies(types, demand{needs: scheduling.NewRequirements(r)}) {
+			parts = append(parts, r.String())
 		}
 	}
-	return offerings
+	for name, amount := range d.requests {
+		if !c.satisfies(types, demand{requests: corev1.ResourceList{name: amount}}) {
+			parts = append(parts, fmt.Sprintf("%s of %s", amount.String(), name))
+		}
+	}
+	slices.Sort(parts)
+	return cmp.Or(strings.Join(parts, " and "), "its requirements together")
+}
+
+// publish fills the price list. Each version of a pool also gets the types that only other versions admit, since a
+// node must still find its type after an edit.
+func (c *Catalogue) publish() {
+	c.Pools = map[string]pricelist.Pool{}
+	for name, versions := range lo.GroupBy(c.pools, func(p *pool) string { return p.Name }) {
+		admitted := map[string]bool{}
+		for _, p := range versions {
+			for _, t := range p.types {
+				admitted[t.Name] = true
+			}
+		}
+		published := pricelist.Pool{Cloud: versions[0].cloud, Types: map[string][]pricelist.Type{}}
+		for _, p := range versions {
+			types := lo.Filter(p.all, func(t pricelist.Type, _ int) bool { return admitted[t.Name] })
+			published.Types[p.image] = merged(published.Types[p.image], slices.Concat(types, p.generic))
+		}
+		c.Pools[name] = published
+	}
+	slices.Sort(c.Labels)
+}
+
+// merged adds types to others. Two of one name become one that can do what either could.
+func merged(types, more []pricelist.Type) []pricelist.Type {
+	places := lo.SliceToMap(lo.Range(len(types)), func(i int) (string, int) { return types[i].Name, i })
+	for _, t := range more {
+		i, taken := places[t.Name]
+		if !taken {
+			places[t.Name], types = len(types), append(types, t)
+			continue
+		}
+		both := types[i]
+		both.Labels, both.Capacity = maps.Clone(both.Labels), resources.MaxResources(both.Capacity, t.Capacity)
+		for key, values := range t.Labels {
+			both.Labels[key] = lo.Union(both.Labels[key], values)
+		}
+		both.Offerings = lo.UniqBy(slices.Concat(both.Offerings, t.Offerings), func(o pricelist.Offering) string { return o.Zone + " " + o.CapacityType })
+		types[i] = both
+	}
+	return types
+}
+
+// MayHave reports whether a type that a pool admits has a resource, or might have it in the real cloud.
+func (c *Catalogue) MayHave(poolName string, resource corev1.ResourceName) bool {
+	return lo.SomeBy(c.pools, func(p *pool) bool {
+		return p.Name == poolName && (p.has(resource) || (p.source == nil || len(p.generic) > 0) && suppliable(resource))
+	})
 }

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/pricelist"
+	"github.com/karpenter-sawhorse/sawhorse/internal/clouds/pricelist"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/fleet"
 )
 
@@ -19,30 +19,38 @@ import (
 type demand struct {
 	needs    scheduling.Requirements
 	requests corev1.ResourceList
+	// pool is set in a pod's demand.
+	pool *pool
 }
 
 // require adds a requirement. It passes over one that Karpenter would panic on, which the cluster will refuse.
 func require(all scheduling.Requirements, r corev1.NodeSelectorRequirement, minValues *int) {
 	bounds := []corev1.NodeSelectorOperator{corev1.NodeSelectorOpGt, corev1.NodeSelectorOpLt, karpv1.NodeSelectorOpGte, karpv1.NodeSelectorOpLte}
 	if len(r.Values) > 0 || !slices.Contains(bounds, r.Operator) {
-		key := lo.Ternary(fleet.IsZoneLabel(r.Key), corev1.LabelTopologyZone, r.Key)
-		all.Add(scheduling.NewRequirementWithFlexibility(key, r.Operator, minValues, r.Values...))
+		if fleet.IsZoneLabel(r.Key) {
+			r.Key = corev1.LabelTopologyZone
+		}
+		all.Add(scheduling.NewRequirementWithFlexibility(r.Key, r.Operator, minValues, r.Values...))
 	}
 }
 
-func poolRequirements(pool *fleet.Pool) scheduling.Requirements {
-	all := scheduling.NewLabelRequirements(lo.Assign(pool.Spec.Template.Labels, map[string]string{
-		karpv1.NodePoolLabelKey: pool.Name, karpv1.NodeRegisteredLabelKey: "true", karpv1.NodeInitializedLabelKey: "true",
+func poolRequirements(given *fleet.Pool) scheduling.Requirements {
+	all := scheduling.NewLabelRequirements(lo.Assign(given.Spec.Template.Labels, map[string]string{
+		karpv1.NodePoolLabelKey: given.Name, karpv1.NodeRegisteredLabelKey: "true", karpv1.NodeInitializedLabelKey: "true",
 	}))
-	for _, r := range pool.Spec.Template.Spec.Requirements {
+	for _, r := range given.Spec.Template.Spec.Requirements {
 		require(all, corev1.NodeSelectorRequirement{Key: r.Key, Operator: r.Operator, Values: r.Values}, r.MinValues)
 	}
 	return all
 }
 
-// demandsOf has one for each way in which a pool's own taints and labels would let a pod on its nodes.
-func (m *Market) demandsOf(pod *corev1.PodSpec, s *stall) (demands []demand) {
-	hard := lo.Reject(s.Spec.Template.Spec.Taints, func(t corev1.Taint, _ int) bool { return t.Effect == corev1.TaintEffectPreferNoSchedule })
+// demandsOf has one for each way in which any pool's own taints and labels would let a pod on its nodes.
+func (c *Catalogue) demandsOf(pod *corev1.PodSpec) []demand {
+	return lo.FlatMap(c.pools, func(p *pool, _ int) []demand { return c.demandsOn(pod, p) })
+}
+
+func (c *Catalogue) demandsOn(pod *corev1.PodSpec, p *pool) (demands []demand) {
+	hard := lo.Reject(p.Spec.Template.Spec.Taints, func(t corev1.Taint, _ int) bool { return t.Effect == corev1.TaintEffectPreferNoSchedule })
 	if scheduling.Taints(hard).Tolerates(pod.Tolerations) != nil {
 		return nil
 	}
@@ -52,16 +60,16 @@ func (m *Market) demandsOf(pod *corev1.PodSpec, s *stall) (demands []demand) {
 			require(wanted, r, nil)
 		}
 		for _, spread := range pod.TopologySpreadConstraints {
-			if spread.WhenUnsatisfiable == corev1.DoNotSchedule && m.decidedByType(s, spread.TopologyKey) {
+			if spread.WhenUnsatisfiable == corev1.DoNotSchedule && c.decidedByType(p, spread.TopologyKey) {
 				require(wanted, corev1.NodeSelectorRequirement{Key: spread.TopologyKey, Operator: corev1.NodeSelectorOpExists}, nil)
 			}
 		}
 		undefined := func(o *scheduling.CompatibilityOptions) {
-			o.AllowUndefined = sets.KeySet(m.typeRequirements(s, wanted)).Insert(corev1.LabelHostname)
+			o.AllowUndefined = sets.KeySet(c.typeRequirements(p, wanted)).Insert(corev1.LabelHostname)
 		}
-		if s.needs.IsCompatible(wanted, undefined) {
-			wanted.Add(s.needs.Values()...)
-			demands = append(demands, demand{m.typeRequirements(s, wanted), requestsOf(pod)})
+		if p.needs.IsCompatible(wanted, undefined) {
+			wanted.Add(p.needs.Values()...)
+			demands = append(demands, demand{c.typeRequirements(p, wanted), requestsOf(pod), p})
 		}
 	}
 	return demands
@@ -83,20 +91,15 @@ func requestsOf(pod *corev1.PodSpec) corev1.ResourceList {
 }
 
 // typeRequirements leaves out the labels that are the user's own, which Karpenter sets whatever the type.
-func (m *Market) typeRequirements(s *stall, all scheduling.Requirements) scheduling.Requirements {
-	return lo.PickBy(all, func(key string, _ *scheduling.Requirement) bool { return m.decidedByType(s, key) })
+func (c *Catalogue) typeRequirements(p *pool, all scheduling.Requirements) scheduling.Requirements {
+	return lo.PickBy(all, func(key string, _ *scheduling.Requirement) bool { return c.decidedByType(p, key) })
 }
 
-// known keeps the requirements on which a pool's catalogue has something to say.
-func known(s *stall, all scheduling.Requirements) scheduling.Requirements {
-	return lo.PickBy(all, func(key string, _ *scheduling.Requirement) bool {
-		return key == corev1.LabelTopologyZone || lo.SomeBy(s.stock, func(t pricelist.Type) bool { return len(valuesOf(t, key)) > 0 })
-	})
-}
-
-// needsValue reports whether a node without the label fails a requirement. A bound is what refuses a word.
+// needsValue reports whether a node without the label fails a requirement.
 func needsValue(r *scheduling.Requirement) bool {
-	return r.Operator() != corev1.NodeSelectorOpDoesNotExist && (r.Operator() != corev1.NodeSelectorOpNotIn || !r.Has("any word"))
+	// Karpenter gives Gt and Lt together with NotIn the operator NotIn. Only such a bound refuses a value that is no number.
+	bounded := !r.Has("not a number")
+	return r.Operator() != corev1.NodeSelectorOpDoesNotExist && (r.Operator() != corev1.NodeSelectorOpNotIn || bounded)
 }
 
 func valuesOf(t pricelist.Type, key string) []string {
@@ -106,33 +109,36 @@ func valuesOf(t pricelist.Type, key string) []string {
 	return t.Labels[key]
 }
 
-// ofOffering are the labels that depend on where and how a type is bought.
-var ofOffering = []string{corev1.LabelTopologyZone, karpv1.CapacityTypeLabelKey, pricelist.ZoneIDLabel}
-
-func (m *Market) matching(types []pricelist.Type, d demand) []pricelist.Type {
-	reserved := pricelist.Reserved()
-	return lo.Filter(types, func(t pricelist.Type, _ int) bool {
-		for key, r := range d.needs {
-			values := valuesOf(t, key)
-			if !slices.Contains(ofOffering, key) && !lo.SomeBy(values, r.Has) && (len(values) > 0 || needsValue(r)) {
-				return false
-			}
+// meets reports whether a type has the labels, the room and an offering that a demand asks for.
+func (c *Catalogue) meets(t pricelist.Type, d demand) bool {
+	for name, asked := range d.requests {
+		needed := asked.DeepCopy()
+		if needed.Add(t.Reserved[name]); needed.Cmp(t.Capacity[name]) > 0 {
+			return false
 		}
-		return resources.Fits(resources.Merge(d.requests, reserved), t.Capacity) && lo.SomeBy(t.Offerings, func(o pricelist.Offering) bool {
-			labels := m.OfferingLabels(o)
-			return lo.EveryBy(ofOffering, func(key string) bool { return !d.needs.Has(key) || d.needs[key].Has(labels[key]) })
-		})
+	}
+	for key, r := range d.needs {
+		values := valuesOf(t, key)
+		if !slices.Contains(pricelist.OfferingLabels, key) && !lo.SomeBy(values, r.Has) && (len(values) > 0 || needsValue(r)) {
+			return false
+		}
+	}
+	return lo.SomeBy(t.Offerings, func(o pricelist.Offering) bool {
+		return lo.EveryBy(pricelist.OfferingLabels, func(key string) bool { return !d.needs.Has(key) || d.needs[key].Has(c.Label(o, key)) })
 	})
 }
 
-// satisfies also goes by minValues.
-func (m *Market) satisfies(types []pricelist.Type, d demand) bool {
-	types = m.matching(types, d)
-	return len(types) > 0 && lo.EveryBy(d.needs.Values(), func(r *scheduling.Requirement) bool {
-		if r.MinValues() == nil || slices.Contains(ofOffering, r.Key) {
+func (c *Catalogue) matching(types []pricelist.Type, d demand) []pricelist.Type {
+	return lo.Filter(types, func(t pricelist.Type, _ int) bool { return c.meets(t, d) })
+}
+
+// satisfies reports whether any of the types meets a demand, and as many as its minValues ask for.
+func (c *Catalogue) satisfies(types []pricelist.Type, d demand) bool {
+	return lo.SomeBy(types, func(t pricelist.Type) bool { return c.meets(t, d) }) && lo.EveryBy(d.needs.Values(), func(r *scheduling.Requirement) bool {
+		if r.MinValues() == nil || slices.Contains(pricelist.OfferingLabels, r.Key) {
 			return true
 		}
-		values := lo.FlatMap(types, func(t pricelist.Type, _ int) []string { return valuesOf(t, r.Key) })
+		values := lo.FlatMap(c.matching(types, d), func(t pricelist.Type, _ int) []string { return valuesOf(t, r.Key) })
 		return lo.CountBy(lo.Uniq(values), r.Has) >= *r.MinValues()
 	})
 }
@@ -158,17 +164,17 @@ func suppliable(name corev1.ResourceName) bool {
 }
 
 // meantForAccelerators goes by the words in a pool's name, labels and taints.
-func (s *stall) meantForAccelerators() bool {
-	words := s.Name
-	for _, r := range s.needs {
+func (p *pool) meantForAccelerators() bool {
+	words := p.Name
+	for _, r := range p.needs {
 		if needsValue(r) {
 			words += " " + r.String()
 		}
 	}
-	for _, taint := range s.Spec.Template.Spec.Taints {
+	for _, taint := range p.Spec.Template.Spec.Taints {
 		words += " " + taint.ToString()
 	}
-	return lo.SomeBy([]string{"gpu", "accelerator", "neuron", "nvidia", "sku-family in [n", "standard_n"}, func(word string) bool {
+	return lo.SomeBy([]string{"gpu", "accelerator", "neuron", "nvidia", "instance-family in [g", "instance-family in [p", "sku-family in [n", "standard_n"}, func(word string) bool {
 		return strings.Contains(strings.ToLower(words), word)
-	}) || len(s.types) > 0 && lo.EveryBy(s.types, func(t pricelist.Type) bool { return hasAccelerators(t.Name) })
+	})
 }

@@ -13,19 +13,20 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/pricelist"
+	"github.com/karpenter-sawhorse/sawhorse/internal/clouds"
+	"github.com/karpenter-sawhorse/sawhorse/internal/clouds/pricelist"
 )
 
 // The sizes of generic types, and prices that only serve to rank them.
 var (
 	genericCPUs      = []int64{2, 4, 8, 16, 32, 48, 64, 96, 192}
 	genericGiBPerCPU = []int64{2, 4, 8}
-	genericDisk      = resource.MustParse("100Gi")
 )
 
 const (
 	cpuPrice, gibPrice, acceleratorPrice = 0.04, 0.006, 1.0
-	spotShare                            = 0.7
+	// spotShare is of the price on demand. No provider publishes its spot prices.
+	spotShare = 0.7
 	// mostMadeUp is more than any minValues that Karpenter admits.
 	mostMadeUp = 64
 )
@@ -37,34 +38,39 @@ type shape struct {
 }
 
 // addGeneric gives a pool types that meet a demand, and reports whether there are any.
-func (m *Market) addGeneric(s *stall, d demand, premium float64) bool {
+func (c *Catalogue) addGeneric(p *pool, d demand, premium float64) bool {
 	var types []pricelist.Type
-	shapes := shapesFor(s, d)
+	shapes := shapesFor(p, d)
 	// Further rounds make more types of the same sizes, where minValues asks for more names than there are sizes.
-	for round := 0; round < mostMadeUp && (round == 0 || len(types) > 0 && !m.satisfies(types, d)); round++ {
+	for round := 0; round < mostMadeUp && (round == 0 || len(types) > 0 && !c.satisfies(types, d)); round++ {
 		for _, shape := range shapes {
 			if shape.name == "" {
-				shape.name = m.freeName(types, fmt.Sprintf("generic-%dx-%dg", shape.cpus, shape.mib>>10))
+				shape.name = c.freeName(p, types, fmt.Sprintf("generic-%dx-%dg", shape.cpus, shape.mib>>10))
 			}
-			types = merged(types, m.matching([]pricelist.Type{m.generic(s, d, shape, premium)}, d))
+			types = merged(types, c.matching([]pricelist.Type{c.generic(p, d, shape, premium)}, d))
 		}
 	}
-	if !m.satisfies(types, d) {
+	if !c.satisfies(types, d) {
 		return false
 	}
-	s.types, m.Approximate = merged(s.types, types), true
+	p.types, p.generic, c.Approximate = merged(p.types, types), merged(p.generic, types), true
 	return true
 }
 
-// freeName numbers a name that is taken, in any pool, so that one name is one type.
-func (m *Market) freeName(made []pricelist.Type, stem string) string {
-	for n := 1; ; n++ {
-		candidate := lo.Ternary(n == 1, stem, fmt.Sprint(stem, "-", n))
-		named := func(t pricelist.Type) bool { return t.Name == candidate }
-		if !slices.ContainsFunc(made, named) && !lo.SomeBy(m.stalls, func(s *stall) bool { return slices.ContainsFunc(s.types, named) }) {
-			return candidate
+// freeName numbers a name that is taken, so that one name is one type. Only the same pool under another version of its
+// NodeClass shares names, so that a node still finds its type after an edit.
+func (c *Catalogue) freeName(p *pool, made []pricelist.Type, stem string) string {
+	taken := slices.Clone(made)
+	for _, other := range c.pools {
+		if other == p || other.Pool != p.Pool {
+			taken = append(taken, other.generic...)
 		}
 	}
+	candidate := stem
+	for n := 2; slices.ContainsFunc(taken, func(t pricelist.Type) bool { return t.Name == candidate }); n++ {
+		candidate = fmt.Sprint(stem, "-", n)
+	}
+	return candidate
 }
 
 // about returns a demand's requirements on a trait.
@@ -75,7 +81,7 @@ func (d demand) about(t trait) []*scheduling.Requirement {
 }
 
 // shapesFor proposes sizes. Those that do not meet the demand are sorted out later.
-func shapesFor(s *stall, d demand) (shapes []shape) {
+func shapesFor(p *pool, d demand) (shapes []shape) {
 	counts := slices.Clone(genericCPUs)
 	for _, r := range slices.Concat(d.about(cpus), d.about(size)) {
 		counts = append(counts, lo.Map(examples(r), func(value string, _ int) int64 { return cpusOfSize(value) })...)
@@ -98,11 +104,12 @@ func shapesFor(s *stall, d demand) (shapes []shape) {
 		return shapes
 	}
 	return lo.FlatMap(sorted(named.Values()), func(typeName string, _ int) []shape {
-		if known, found := lo.Find(slices.Concat(s.stock, s.types), func(t pricelist.Type) bool { return t.Name == typeName }); found {
-			return []shape{{typeName, known.Capacity.Cpu().Value(), known.Capacity.Memory().Value() >> 20}}
+		if p.source != nil {
+			if known, found := lo.Find(p.source.machines, func(m machine) bool { return m.Name == typeName }); found {
+				return []shape{{typeName, known.CPUs, known.MemoryMiB}}
+			}
 		}
 		n, gib := guessShape(typeName)
-		n = lo.Ternary(n > 0, n, 16)
 		return []shape{{typeName, n, n * gib << 10}}
 	})
 }
@@ -112,65 +119,76 @@ func mebibytes(value string) int64 {
 	if mib, err := strconv.ParseInt(value, 10, 32); err == nil {
 		return mib
 	}
-	amount, _ := resource.ParseQuantity(value) // no memory is no shape
+	amount, _ := resource.ParseQuantity(value) // A value that is no amount gives 0, which no shape has.
 	return amount.Value() >> 20
 }
 
-func (m *Market) generic(s *stall, d demand, form shape, premium float64) pricelist.Type {
-	t := pricelist.Type{Name: form.name, Capacity: genericCapacity(s, d, form), Labels: lo.Assign(s.fixed, map[string][]string{
-		corev1.LabelOSStable:   s.systems(),
-		corev1.LabelArchStable: lo.Filter([]string{karpv1.ArchitectureAmd64, karpv1.ArchitectureArm64}, func(a string, _ int) bool { return s.needs.Get(corev1.LabelArchStable).Has(a) }),
-	})}
-	for _, key := range m.Labels {
-		if !m.decidedByType(s, key) || t.Labels[key] != nil {
+func (c *Catalogue) generic(p *pool, d demand, form shape, premium float64) pricelist.Type {
+	m := machine{
+		Machine: clouds.Machine{Name: form.name, CPUs: form.cpus, MemoryMiB: form.mib, Resources: genericResources(p, d, form)},
+		labels: map[string][]string{
+			corev1.LabelOSStable: p.systems(),
+			corev1.LabelArchStable: lo.Filter([]string{karpv1.ArchitectureAmd64, karpv1.ArchitectureArm64}, func(arch string, _ int) bool {
+				return p.needs.Get(corev1.LabelArchStable).Has(arch)
+			}),
+		},
+	}
+	t := p.typeOf(m)
+	for _, key := range c.Labels {
+		if !c.decidedByType(p, key) || t.Labels[key] != nil {
 			continue
 		}
-		if values := genericLabel(t, key, d.needs); len(values) > 0 {
+		if values := genericLabel(m.Machine, key, d.needs); len(values) > 0 {
 			t.Labels[key] = values
 		}
-	}
-	price := float64(form.cpus)*cpuPrice + float64(form.mib)/1024*gibPrice
-	for _, name := range accelerators(t.Capacity) {
-		price += t.Capacity.Name(name, "").AsApproximateFloat64() * acceleratorPrice
 	}
 	shares := map[string]float64{karpv1.CapacityTypeOnDemand: 1, karpv1.CapacityTypeSpot: spotShare}
 	if !lo.SomeBy(lo.Keys(shares), d.needs.Get(karpv1.CapacityTypeLabelKey).Has) {
 		shares = map[string]float64{karpv1.CapacityTypeReserved: 1}
 	}
-	t.Offerings = lo.CrossJoinBy2(m.Zones, slices.Sorted(maps.Keys(shares)), func(zone, capacityType string) pricelist.Offering {
-		return pricelist.Offering{Zone: zone, CapacityType: capacityType, Price: price * premium * shares[capacityType]}
+	t.Offerings = lo.CrossJoinBy2(p.zones, slices.Sorted(maps.Keys(shares)), func(zone, capacityType string) pricelist.Offering {
+		return pricelist.Offering{Zone: zone, CapacityType: capacityType, Price: estimatedPrice(m.Machine) * premium * shares[capacityType]}
 	})
 	return t
 }
 
-func genericCapacity(s *stall, d demand, size shape) corev1.ResourceList {
-	capacity := s.configured(corev1.ResourceList{
-		corev1.ResourceCPU: *resource.NewQuantity(size.cpus, resource.DecimalSI), corev1.ResourceMemory: *resource.NewQuantity(size.mib<<20, resource.BinarySI),
-		corev1.ResourcePods: resource.MustParse("110"), corev1.ResourceEphemeralStorage: genericDisk,
-	})
+// estimatedPrice ranks a type whose price is not known.
+func estimatedPrice(m clouds.Machine) float64 {
+	price := float64(m.CPUs)*cpuPrice + float64(m.MemoryMiB)/1024*gibPrice
+	for _, name := range accelerators(m.Resources) {
+		price += m.Resources.Name(name, "").AsApproximateFloat64() * acceleratorPrice
+	}
+	return price
+}
+
+// genericResources are those that a demand asks for, besides the ones that the size and the NodeClass decide.
+func genericResources(p *pool, d demand, form shape) corev1.ResourceList {
+	usual := p.cloud.Node(clouds.Machine{}, p.class, p.sizing).Capacity
+	made := corev1.ResourceList{}
 	for name, asked := range lo.OmitByKeys(d.requests, []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods}) {
-		switch has := capacity[name]; {
+		switch {
 		case isAccelerator(name):
-			count := max(asked.Value(), min(size.cpus/24, 8), 1)
+			count := max(asked.Value(), min(form.cpus/24, 8), 1)
 			for _, r := range d.about(acceleratorCount) {
 				if !r.Has(fmt.Sprint(count)) {
 					count, _ = lo.Find(lo.RangeFrom(asked.Value(), mostMadeUp), func(n int64) bool { return r.Has(fmt.Sprint(n)) })
 				}
 			}
-			capacity[name] = *resource.NewQuantity(count, resource.DecimalSI)
-		case has.Cmp(asked) < 0: // enough for a pod on every second CPU
+			made[name] = *resource.NewQuantity(count, resource.DecimalSI)
+		case name == corev1.ResourceEphemeralStorage && p.cloud != "" && p.classGiven: // The disk is known.
+		case asked.Cmp(usual[name]) > 0:
 			enough := asked.DeepCopy()
-			enough.Mul(max(size.cpus/2, 1))
-			capacity[name] = enough
+			enough.Mul(max(form.cpus/2, 1)) // That is for a pod on every second CPU.
+			made[name] = enough
 		}
 	}
-	return capacity
+	return made
 }
 
 // genericLabel gives a label the value that follows from a type's size, or else those that are asked for.
-func genericLabel(t pricelist.Type, key string, needs scheduling.Requirements) []string {
+func genericLabel(m clouds.Machine, key string, needs scheduling.Requirements) []string {
 	r, asked := needs.Get(key), needs.Has(key) && needsValue(needs.Get(key))
-	n, follows := t.Capacity.Cpu().Value(), labelOf(t, key)
+	n, follows := m.CPUs, labelOf(m, key)
 	pick := func(is func(value string) bool) []string {
 		return lo.CoalesceSliceOrEmpty(lo.Filter(examples(r), func(value string, _ int) bool { return is(value) }), []string{follows})
 	}
@@ -185,7 +203,7 @@ func genericLabel(t pricelist.Type, key string, needs scheduling.Requirements) [
 		if asked && !r.Has(follows) {
 			// So small a number is in another unit than MiB, and says nothing of the size.
 			return pick(func(value string) bool {
-				return mebibytes(value) == t.Capacity.Memory().Value()>>20 || lo.Max(append(boundsOf(r), int(mebibytes(value)))) < 512
+				return mebibytes(value) == m.MemoryMiB || lo.Max(append(boundsOf(r), int(mebibytes(value)))) < 512
 			})
 		}
 		return []string{follows}
@@ -207,7 +225,7 @@ var bound = regexp.MustCompile(` [<>]=(\d+)`)
 // boundsOf reads a requirement's bounds from its text, since it does not tell them otherwise.
 func boundsOf(r *scheduling.Requirement) []int {
 	return lo.Map(bound.FindAllStringSubmatch(r.String(), -1), func(match []string, _ int) int {
-		n, _ := strconv.Atoi(match[1]) // it was printed from one
+		n, _ := strconv.Atoi(match[1]) // It was printed from a number.
 		return n
 	})
 }

@@ -8,74 +8,65 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/karpenter-sawhorse/sawhorse/internal/pricelist"
+	"github.com/karpenter-sawhorse/sawhorse/internal/clouds"
+	"github.com/karpenter-sawhorse/sawhorse/internal/clouds/ec2"
 )
 
-// How the clouds name their instance types.
+// How the clouds that have no list of types here name theirs.
 var (
-	// The family, which has a category, a generation and attributes, and then the size.
-	awsName = regexp.MustCompile(`^(([a-z]+)-?(\d+)([a-z0-9-]*))\.([a-z0-9-]+)$`)
-	// The family, further letters, the CPUs and the version.
-	azureName = regexp.MustCompile(`^(?i:standard)_([A-Z])([A-Z]*)(\d+).*?(?:_v(\d+))?$`)
+	// The family, further letters, the CPUs, the features and the version.
+	azureName = regexp.MustCompile(`^(?i:standard)_([A-Z])([A-Z]*)(\d+)(.*?)(?:_v(\d+))?$`)
 	// The family, the shape and the CPUs.
 	gcpName = regexp.MustCompile(`^([a-z]\d+[a-z]?)-([a-z]+)-(\d+)`)
 )
 
-// xenFamilies are those of AWS that came before Nitro.
-var xenFamilies = strings.Fields("c1 c3 c4 d2 f1 g2 g3 g3s h1 i2 i3 m1 m2 m3 m4 p2 p3 r3 r4 t1 t2 x1 x1e")
-
 // labelOf gives the value of a provider's label, if that follows from a type's name or size.
-func labelOf(t pricelist.Type, key string) string {
+func labelOf(m clouds.Machine, key string) string {
 	switch traitOf(key) {
 	case name:
-		return t.Name
+		return m.Name
 	case cpus:
-		return fmt.Sprint(t.Capacity.Cpu().Value())
+		return fmt.Sprint(m.CPUs)
 	case memory:
-		return fmt.Sprint(t.Capacity.Memory().Value() >> 20)
+		return fmt.Sprint(m.MemoryMiB)
 	case acceleratorCount:
-		if names := accelerators(t.Capacity); len(names) > 0 {
-			return t.Capacity.Name(names[0], "").String()
+		if names := accelerators(m.Resources); len(names) > 0 {
+			return m.Resources.Name(names[0], "").String()
 		}
 		return ""
 	default:
 		_, rest, _ := strings.Cut(key, "/")
-		return inName(t)[rest]
+		return nameLabels(m.Name)[rest]
 	}
 }
 
-func inName(t pricelist.Type) map[string]string {
-	if parts := awsName.FindStringSubmatch(t.Name); parts != nil {
-		family, attributes, size := parts[1], parts[4], parts[5]
-		return map[string]string{
-			"instance-family": family, "instance-category": parts[2], "instance-generation": parts[3], "instance-size": size,
-			"instance-capability-flex": strconv.FormatBool(strings.HasSuffix(attributes, "-flex")),
-			"instance-hypervisor":      lo.If(strings.HasPrefix(size, "metal"), "").ElseIf(slices.Contains(xenFamilies, family), "xen").Else("nitro"),
-			"instance-cpu-manufacturer": lo.If(slices.Contains(t.Labels[corev1.LabelArchStable], "arm64"), "aws").
-				ElseIf(strings.HasPrefix(attributes, "a") || slices.Contains([]string{"g5", "g6", "g6e", "gr6", "inf2", "p5"}, family), "amd").Else("intel"),
-		}
+func nameLabels(typeName string) map[string]string {
+	if parts := azureName.FindStringSubmatch(typeName); parts != nil {
+		return map[string]string{"sku-family": parts[1], "sku-version": cmp.Or(parts[5], "1")}
 	}
-	if parts := azureName.FindStringSubmatch(t.Name); parts != nil {
-		return map[string]string{"sku-family": parts[1], "sku-version": cmp.Or(parts[4], "1")}
-	}
-	if parts := gcpName.FindStringSubmatch(t.Name); parts != nil {
+	if parts := gcpName.FindStringSubmatch(typeName); parts != nil {
 		return map[string]string{"instance-family": parts[1], "machine-family": parts[1], "instance-shape": parts[2], "instance-size": parts[3]}
 	}
-	return nil
+	return ec2.NameLabels(typeName)
 }
 
-// hasAccelerators reports whether a type of AWS has GPUs or the like.
-func hasAccelerators(typeName string) bool {
-	parts := awsName.FindStringSubmatch(typeName)
-	return parts != nil && slices.Contains([]string{"g", "gr", "p", "inf", "trn", "dl"}, parts[2])
+// familyOf is the same for types that differ only in size. Where the name does not tell, the memory for each CPU does.
+func familyOf(m clouds.Machine) string {
+	if parts := azureName.FindStringSubmatch(m.Name); parts != nil {
+		return parts[1] + parts[2] + parts[4] + "v" + cmp.Or(parts[5], "1")
+	}
+	return cmp.Or(nameLabels(m.Name)["instance-family"], fmt.Sprint(m.MemoryMiB/max(m.CPUs, 1), "Mi"))
 }
 
-// cpusOfSize reads a size such as 4xlarge, or 16. It gives 0 for one that it cannot.
+// isNewerFamily reports whether a type or family has a name like EC2's, and a family that the list of its types lacks.
+func isNewerFamily(typeOrFamily string) bool {
+	family, _, _ := strings.Cut(typeOrFamily, ".")
+	return len(ec2.NameLabels(family+".large")) > 0 && !slices.ContainsFunc(ec2.Types(), func(t ec2.Type) bool { return t.Labels["instance-family"] == family })
+}
+
+// cpusOfSize reads a size such as 4xlarge, metal-24xl or 16. It gives 0 for one that it cannot.
 func cpusOfSize(size string) int64 {
-	if times, ok := strings.CutSuffix(strings.Replace(size, "metal-", "", 1)+lo.Ternary(strings.HasSuffix(size, "xl"), "arge", ""), "xlarge"); ok {
+	if times, _, multiple := strings.Cut(strings.TrimPrefix(size, "metal-"), "xl"); multiple {
 		n, _ := strconv.ParseInt(cmp.Or(times, "1"), 10, 16)
 		return 4 * n
 	}
@@ -87,15 +78,19 @@ func sizeOfCPUs(n int64) string {
 	return cmp.Or(map[int64]string{1: "medium", 2: "large", 4: "xlarge"}[n], fmt.Sprint(n/4, "xlarge"))
 }
 
-// guessShape gives the CPUs of a type that no catalogue has, or 0, and the GiB of memory for each.
+// guessShape gives the CPUs of a type that no list has, and the GiB of memory for each, as its name suggests.
 func guessShape(typeName string) (n, gib int64) {
 	var class string
-	if parts := awsName.FindStringSubmatch(typeName); parts != nil {
-		n, class = cpusOfSize(parts[5]), parts[2]
+	if labels := ec2.NameLabels(typeName); len(labels) > 0 {
+		n, class = cpusOfSize(labels["instance-size"]), labels["instance-category"]
 	} else if parts := azureName.FindStringSubmatch(typeName); parts != nil {
 		n, class = cpusOfSize(parts[3]), parts[1]
+		if strings.Contains(parts[4], "l") && class != "L" { // Azure's letter for low memory.
+			return n, 2
+		}
 	} else if parts := gcpName.FindStringSubmatch(typeName); parts != nil && parts[2] != "highgpu" && parts[2] != "ultragpu" {
 		n, class = cpusOfSize(parts[3]), parts[2]
 	}
-	return n, cmp.Or(map[string]int64{"c": 2, "F": 2, "highcpu": 1, "r": 8, "i": 8, "p": 10, "E": 8, "L": 8, "N": 8, "highmem": 8, "x": 16, "M": 28}[class], 4)
+	perCPU := map[string]int64{"c": 2, "F": 2, "highcpu": 1, "r": 8, "i": 8, "p": 10, "E": 8, "L": 8, "N": 8, "highmem": 8, "x": 16, "M": 28}
+	return cmp.Or(n, 16), cmp.Or(perCPU[class], 4)
 }

@@ -1,6 +1,7 @@
 package instancetypes
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -8,76 +9,101 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/pricelist"
+	"github.com/karpenter-sawhorse/sawhorse/internal/clouds"
+	"github.com/karpenter-sawhorse/sawhorse/internal/clouds/pricelist"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/fleet"
 )
 
 const defaultZones = 3
 
-// chooseZones takes the zones that the files name, and adds their neighbours until there are enough.
-func (m *Market) chooseZones(f *fleet.Fleet) {
-	zones, shunned := slices.Clone(f.VolumeZones), []string{}
-	var ids []string
+// chooseZones gives each pool the zones of its NodeClass's subnets, or else those that the files suggest.
+func (c *Catalogue) chooseZones(f *fleet.Fleet) {
+	named, shunned, ids := slices.Clone(f.VolumeZones), []string{}, []string{}
 	for _, r := range mentions(f) {
 		switch in := r.Operator == corev1.NodeSelectorOpIn; {
 		case fleet.IsZoneLabel(r.Key) && in:
-			zones = append(zones, r.Values...)
+			named = append(named, r.Values...)
 		case fleet.IsZoneLabel(r.Key):
 			shunned = append(shunned, r.Values...)
 		case r.Key == pricelist.ZoneIDLabel && in:
 			ids = append(ids, r.Values...)
 		}
 	}
-	zones, ids = sorted(lo.Compact(zones)), sorted(ids)
-	enough, like := max(defaultZones, len(ids)), lo.Ternary(m.stalls[0].Class.Group == fleet.Azure, "westus2-1", "test-zone-a")
-	for _, s := range m.stalls {
-		enough = max(enough, min(lo.FromPtr(s.needs.Get(corev1.LabelTopologyZone).MinValues()), 26))
-		if c := s.catalogue; c != nil && len(c.zones) > 0 {
-			like = c.zones[0]
-			if c.own && lo.Every(c.zones, zones) {
-				zones, enough = c.zones, 0
-				break
-			}
+	c.ZoneIDs = map[string]string{}
+	for _, p := range c.pools {
+		named = append(named, lo.Keys(p.class.Zones)...)
+		maps.Copy(c.ZoneIDs, lo.OmitByValues(p.class.Zones, []string{""}))
+	}
+	ids = lo.Without(sorted(ids), lo.Values(c.ZoneIDs)...)
+	assumed := c.assumeZones(sorted(lo.Compact(named)), shunned, len(c.ZoneIDs)+len(ids))
+	for _, p := range c.pools {
+		switch admitted := p.needs.Get(corev1.LabelTopologyZone); {
+		case len(p.class.Zones) > 0:
+			p.zones = sorted(lo.Keys(p.class.Zones))
+		case p.class.Subnets > 0: // A subnet is in one zone.
+			likely, others := lo.FilterReject(assumed, func(zone string, _ int) bool { return admitted.Has(zone) })
+			p.zones = sorted(lo.Slice(slices.Concat(likely, others), 0, p.class.Subnets))
+		default:
+			p.zones = sorted(assumed)
+		}
+		c.Zones = sorted(append(c.Zones, p.zones...))
+	}
+	for i, zone := range lo.Without(c.Zones, lo.Keys(c.ZoneIDs)...) {
+		c.ZoneIDs[zone] = lo.NthOr(ids, i, "id-"+zone)
+	}
+}
+
+// assumeZones returns the zones that the files name, and then their neighbours until there are enough.
+func (c *Catalogue) assumeZones(named, shunned []string, atLeast int) []string {
+	enough, example := max(defaultZones, atLeast), "test-zone-a"
+	switch cloud := clouds.Of(c.pools[0].Class.GroupKind()); {
+	case cloud.IsEC2():
+		example = "us-west-2a"
+	case cloud == clouds.Azure:
+		example = "westus2-1"
+	}
+	for _, p := range c.pools {
+		enough = max(enough, min(lo.FromPtr(p.needs.Get(corev1.LabelTopologyZone).MinValues()), 26))
+		if s := p.source; s != nil && s.usersOwn && len(s.zones) > 0 && lo.Every(s.zones, named) {
+			return s.zones
 		}
 	}
-	for _, neighbour := range neighbours(lo.FirstOr(slices.Concat(zones, shunned), like)) {
-		if len(zones) < enough && !slices.Contains(zones, neighbour) && !slices.Contains(shunned, neighbour) {
-			zones = append(zones, neighbour)
+	for _, neighbour := range neighbours(lo.FirstOr(slices.Concat(named, lo.Compact(shunned)), example)) {
+		if len(named) < enough && !slices.Contains(named, neighbour) && !slices.Contains(shunned, neighbour) {
+			named = append(named, neighbour)
 		}
 	}
-	m.Zones, m.ZoneIDs = sorted(zones), map[string]string{}
-	for i, zone := range m.Zones {
-		m.ZoneIDs[zone] = lo.NthOr(ids, i, "id-"+zone)
-	}
+	return lo.CoalesceSliceOrEmpty(named, []string{example})
 }
 
 func sorted(values []string) []string { return slices.Compact(slices.Sorted(slices.Values(values))) }
 
 // neighbours are names that differ from a zone's in its last letter or digit.
 func neighbours(zone string) []string {
-	stem, last := zone[:len(zone)-1], zone[len(zone)-1]
-	return lo.Map([]rune(lo.Ternary(last >= '0' && last <= '9', "123456789", "")+"abcdefghijklmnopqrstuvwxyz"), func(end rune, _ int) string {
-		return stem + string(end)
-	})
+	stem, last, ends := zone[:len(zone)-1], zone[len(zone)-1], "abcdefghijklmnopqrstuvwxyz"
+	if last >= '0' && last <= '9' {
+		ends = "123456789" + ends
+	}
+	return lo.Map([]rune(ends), func(end rune, _ int) string { return stem + string(end) })
 }
 
 var zoneSuffix = regexp.MustCompile(`(-\d|-?[a-z])$`)
 
-func regionOf(zone string) string {
-	return lo.CoalesceOrEmpty(zoneSuffix.ReplaceAllString(zone, ""), "region")
+func regionOf(zone string) string { return cmp.Or(zoneSuffix.ReplaceAllString(zone, ""), "region") }
+
+// zonesFor are those of a pool's zones that a demand admits.
+func (c *Catalogue) zonesFor(d demand) []string {
+	return lo.Filter(d.pool.zones, func(zone string, _ int) bool {
+		return d.needs.Get(corev1.LabelTopologyZone).Has(zone) && d.needs.Get(pricelist.ZoneIDLabel).Has(c.ZoneIDs[zone])
+	})
 }
 
 // mainZone depends on the files alone, so that the same command always fails the same zone.
-func (m *Market) mainZone(f *fleet.Fleet) string {
-	pods := map[string]int{m.Zones[0]: 0}
+func (c *Catalogue) mainZone(f *fleet.Fleet) string {
+	pods := map[string]int{c.Zones[0]: 0}
 	for _, w := range f.Workloads {
-		demands := lo.FlatMap(m.stalls, func(s *stall, _ int) []demand { return m.demandsOf(&w.Pod, s) })
-		if zone, found := lo.Find(m.Zones, func(zone string) bool {
-			return lo.SomeBy(demands, func(d demand) bool {
-				return d.needs.Get(corev1.LabelTopologyZone).Has(zone) && d.needs.Get(pricelist.ZoneIDLabel).Has(m.ZoneIDs[zone])
-			})
-		}); found {
-			pods[zone] += w.Replicas
+		if zones := lo.FlatMap(c.demandsOf(&w.Pod), func(d demand, _ int) []string { return c.zonesFor(d) }); len(zones) > 0 {
+			pods[slices.Min(zones)] += w.Replicas
 		}
 	}
 	return slices.MaxFunc(slices.Sorted(maps.Keys(pods)), func(a, b string) int { return pods[a] - pods[b] })

@@ -26,7 +26,7 @@ import (
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
 	_ "github.com/karpenter-sawhorse/sawhorse/internal/clock/rootlog" // sets the logger
-	"github.com/karpenter-sawhorse/sawhorse/internal/pricelist"
+	"github.com/karpenter-sawhorse/sawhorse/internal/clouds/pricelist"
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/cloudprovider"
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/faults"
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/instance"
@@ -74,7 +74,7 @@ func run() error {
 		cloudprovider.NodeClassStatus{Provider: cloud},
 		faults.Witness{Client: op.GetClient()},
 		readiness.Controller{Client: op.GetClient(), Recorder: op.EventRecorder},
-		&upkeep.Controller{Client: op.GetClient(), Recorder: op.EventRecorder},
+		&upkeep.Controller{Client: op.GetClient(), Recorder: op.EventRecorder, Board: cloud.Board, PriceList: prices, AvoidOfferingOf: cloud.AvoidOfferingOf},
 	}
 	op.WithControllers(ctx, append(theirs, ours...)...).Start(ctx)
 	return nil
@@ -101,11 +101,12 @@ func newProvider(ctx context.Context, op *operator.Operator, prices pricelist.Li
 			return nil, fmt.Errorf("watching %T (are the fake cloud's CRDs installed?): %w", kind, err)
 		}
 	}
+	gates := options.FromContext(ctx).FeatureGates
 	cloud := &cloudprovider.Provider{
 		Cache: op.GetClient(), API: api, Board: faults.NewBoard(op.GetClient(), api),
-		InstanceTypes: types, Listed: cloudprovider.Listed(prices), Repairs: repairs, Log: os.Stdout, Process: rand.String(8),
+		InstanceTypes: types, Listed: cloudprovider.Listed(prices, gates.ReservedCapacity), Repairs: repairs, Log: os.Stdout, Process: rand.String(8),
 	}
-	if options.FromContext(ctx).FeatureGates.NodeOverlay {
+	if gates.NodeOverlay {
 		cloud.Overlay = op.InstanceTypeStore.ApplyAll
 	}
 	return cloud, nil

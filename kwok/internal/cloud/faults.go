@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -74,7 +75,8 @@ func (c *Cloud) Apply(ctx context.Context, f *fault.Fault, name string) error {
 		if inst == nil || inst.Status.ReclaimAt != nil {
 			return err
 		}
-		inst.Status.ReclaimAt = new(metav1.NewTime(time.Now().Add(names.InterruptionNotice)))
+		notice := cmp.Or(time.Duration(inst.Spec.NoticeSeconds)*time.Second, names.InterruptionNotice)
+		inst.Status.ReclaimAt = new(metav1.NewTime(time.Now().Add(notice)))
 		return c.API.Status().Update(ctx, inst)
 	case fault.Orphan:
 		inst.Finalizers, inst.Spec.LaunchedAt = []string{instance.Finalizer}, metav1.NowMicro()

@@ -1,7 +1,6 @@
 package cloudprovider
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,19 +14,22 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	karpenter "sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
-	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
+	"github.com/karpenter-sawhorse/sawhorse/internal/clouds"
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/instance"
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/loop"
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/names"
 )
 
-// Create implements CloudProvider. It launches the cheapest offering that fits, and tries no other if that is refused.
-// A second call for one NodeClaim returns the instance of the first.
+// azureNoticeSeconds is how long an Azure VM outlives its spot notice.
+const azureNoticeSeconds = 30
+
+// Create implements CloudProvider. It launches the cheapest offering that fits. If that is refused it tries no other,
+// unless the pool's cloud is AWS. A second call for one NodeClaim returns the instance of the first.
 func (p *Provider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*karpv1.NodeClaim, error) {
 	c := p.callAbout(ctx, fault.Create, claim)
-	var planned launch
+	var planned *launch
 	// Uncached, since a NodeClass that is merely new must not cost the NodeClaim its life.
 	class, planErr := nodeClass(ctx, p.API, claim.Spec.NodeClassRef)
 	reserves := class != nil && class.Annotations[names.Reservations] != ""
@@ -56,22 +58,26 @@ func (p *Provider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*karpv1
 	return describe(planned.instance), nil
 }
 
-// launch is what a Create comes to. It has no offering if the instance exists already.
+// launch is what a Create comes to. It has no choices if the instance exists already.
 type launch struct {
-	instance     *instance.Instance
-	instanceType *karpenter.InstanceType
-	offering     *karpenter.Offering
+	claim        *karpv1.NodeClaim
+	class        *kwokv1.KWOKNodeClass
+	listing      Listing
+	requirements scheduling.Requirements
+	// choices are those that are left to try, and instance is what the first would make.
+	choices  []choice
+	instance *instance.Instance
 }
 
-func (p *Provider) plan(ctx context.Context, claim *karpv1.NodeClaim, class *kwokv1.KWOKNodeClass) (launch, error) {
+func (p *Provider) plan(ctx context.Context, claim *karpv1.NodeClaim, class *kwokv1.KWOKNodeClass) (*launch, error) {
 	if existing, err := loop.Find[instance.Instance](ctx, p.API, instance.NameFor(claim)); existing != nil || err != nil {
-		return launch{instance: existing}, err
+		return &launch{instance: existing}, err
 	}
 	if class == nil {
-		return launch{}, karpenter.NewInsufficientCapacityError(fmt.Errorf("there is no KWOKNodeClass %q", claim.Spec.NodeClassRef.Name))
+		return nil, karpenter.NewInsufficientCapacityError(fmt.Errorf("there is no KWOKNodeClass %q", claim.Spec.NodeClassRef.Name))
 	}
 	if err := p.checkReady(class); err != nil {
-		return launch{}, karpenter.NewNodeClassNotReadyError(err)
+		return nil, karpenter.NewNodeClassNotReadyError(err)
 	}
 	pool := claim.Labels[karpv1.NodePoolLabelKey]
 	offered, err := p.offer(ctx, p.API, pool, class)
@@ -79,52 +85,39 @@ func (p *Provider) plan(ctx context.Context, claim *karpv1.NodeClaim, class *kwo
 		offered, err = p.Overlay(pool, offered)
 	}
 	if err != nil {
-		return launch{}, err
+		return nil, err
 	}
-	requirements := scheduling.NewNodeSelectorRequirementsWithMinValues(claim.Spec.Requirements...)
-	requirements.Add(scheduling.NewLabelRequirements(claim.Labels).Values()...)
-	best, found := cheapest(offered, requirements, claim.Spec.Resources.Requests)
-	if !found {
-		return launch{}, karpenter.NewInsufficientCapacityError(errors.New("no available offering meets the NodeClaim's requirements and requests"))
+	l := &launch{claim: claim, class: class, requirements: scheduling.NewNodeSelectorRequirementsWithMinValues(claim.Spec.Requirements...)}
+	l.requirements.Add(scheduling.NewLabelRequirements(claim.Labels).Values()...)
+	l.listing, _ = p.Listed.of(pool, class)
+	if l.choices = choicesFor(l.listing.cloud, offered, l.requirements, claim.Spec.Resources.Requests); len(l.choices) == 0 {
+		return nil, karpenter.NewInsufficientCapacityError(errors.New("no available offering meets the NodeClaim's requirements and requests"))
 	}
-	best.instance = newInstance(claim, class, best, requirements)
-	return best, nil
+	l.instance = l.newInstance()
+	return l, nil
 }
 
-// cheapest breaks ties by name and then by zone, so that the same NodeClaim always gets the same offering.
-func cheapest(offered []*karpenter.InstanceType, requirements scheduling.Requirements, requests corev1.ResourceList) (launch, bool) {
-	var fitting []launch
-	for _, t := range offered {
-		if !requirements.IsCompatible(t.Requirements, scheduling.AllowUndefinedWellKnownLabels) || !resources.Fits(requests, t.Allocatable()) {
-			continue
-		}
-		for _, offering := range t.Offerings.Launchable().Compatible(requirements) {
-			fitting = append(fitting, launch{instanceType: t, offering: offering})
-		}
-	}
-	if len(fitting) == 0 {
-		return launch{}, false
-	}
-	return slices.MinFunc(fitting, func(a, b launch) int {
-		return cmp.Or(cmp.Compare(a.offering.Price, b.offering.Price), cmp.Compare(a.instanceType.Name, b.instanceType.Name),
-			cmp.Compare(a.offering.Zone(), b.offering.Zone()))
-	}), true
-}
-
-func (p *Provider) execute(ctx context.Context, c *call, planned launch) error {
-	if planned.offering != nil {
-		shortage, err := p.strike(ctx, c, fault.InsufficientCapacity, func(spec fault.Spec) bool {
-			return selects(spec.Offerings, planned.instanceType, planned.offering)
-		})
-		if err != nil {
+// findCapacity moves a launch on to its first choice that no shortage refuses.
+func (p *Provider) findCapacity(ctx context.Context, c *call, l *launch) error {
+	cheapest := l.choices[0].id()
+	for {
+		shortage, err := p.strike(ctx, c, fault.InsufficientCapacity, func(spec fault.Spec) bool { return selects(spec.Offerings, l.choices[0]) })
+		if shortage == nil {
 			return err
 		}
-		if shortage != nil {
-			if shortage.Spec.Remembered {
-				p.refusals.note(shortage, planned.instance.NodePool())
-			}
-			return karpenter.NewInsufficientCapacityError(injected(fmt.Sprintf("the cloud has no %s %s in %s",
-				planned.offering.CapacityType(), planned.instanceType.Name, planned.offering.Zone()), shortage))
+		if p.refuse(l, shortage); len(l.choices) == 0 {
+			return karpenter.NewInsufficientCapacityError(injected(
+				fmt.Sprintf("the cloud has no %s %s in %s", cheapest.capacityType, cheapest.instanceType, cheapest.zone), shortage))
+		}
+		l.instance = l.newInstance()
+		c.subject.Labels = l.instance.Labels
+	}
+}
+
+func (p *Provider) execute(ctx context.Context, c *call, planned *launch) error {
+	if len(planned.choices) > 0 {
+		if err := p.findCapacity(ctx, c, planned); err != nil {
+			return err
 		}
 		if err := p.API.Create(ctx, planned.instance); err != nil {
 			return fmt.Errorf("launching an instance: %w", err)
@@ -138,9 +131,9 @@ func (p *Provider) execute(ctx context.Context, c *call, planned launch) error {
 	return err
 }
 
-func newInstance(claim *karpv1.NodeClaim, class *kwokv1.KWOKNodeClass, choice launch, requirements scheduling.Requirements) *instance.Instance {
-	name := instance.NameFor(claim)
-	labels := lo.Assign(resolveLabels(choice, requirements), claim.Labels)
+func (l *launch) newInstance() *instance.Instance {
+	claim, class, chosen := l.claim, l.class, l.choices[0]
+	name, labels := instance.NameFor(claim), l.labelsWith(chosen)
 
 	nodeLabels := lo.PickBy(labels, func(key, _ string) bool { return kubeletMaySet(key) })
 	nodeLabels[corev1.LabelHostname] = name
@@ -152,28 +145,33 @@ func newInstance(claim *karpv1.NodeClaim, class *kwokv1.KWOKNodeClass, choice la
 	if class.Annotations[names.SkipTaintSync] == "true" {
 		nodeLabels[karpv1.NodeDoNotSyncTaintsLabelKey] = "true"
 	}
-	return &instance.Instance{
+	inst := &instance.Instance{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels, Finalizers: []string{instance.Finalizer}},
 		Spec: instance.Spec{
 			NodeClaim: claim.Name, NodeClaimUID: claim.UID, Image: imageOf(class),
 			LaunchedAt: metav1.NowMicro(), RegistrationDelay: class.Spec.NodeRegistrationDelay,
 			NodeLabels: nodeLabels, StartupTaints: slices.Clone(claim.Spec.StartupTaints),
 			// The API's answer is decoded into these, so they must not be the catalogue's own.
-			Capacity: choice.instanceType.Capacity.DeepCopy(), Allocatable: choice.instanceType.Allocatable().DeepCopy(),
+			Capacity: chosen.instanceType.Capacity.DeepCopy(), Allocatable: chosen.instanceType.Allocatable().DeepCopy(),
+			VolumeLimit: int32(l.listing.byName[chosen.instanceType.Name].VolumeLimit),
 		},
 	}
+	if l.listing.cloud == clouds.Azure {
+		inst.Spec.NoticeSeconds = azureNoticeSeconds
+	}
+	return inst
 }
 
-// resolveLabels gives a value to every label for which the NodeClaim, the type and the offering together list some.
-func resolveLabels(choice launch, wanted scheduling.Requirements) map[string]string {
-	all := scheduling.NewRequirements(slices.Concat(wanted.Values(), choice.instanceType.Requirements.Values(), choice.offering.Requirements.Values())...)
-	labels := map[string]string{kwokv1.NodeViewerLabelKey: fmt.Sprintf("%f", choice.offering.Price)}
+// labelsWith gives a value to every label for which the NodeClaim, the type and the offering together list some.
+func (l *launch) labelsWith(c choice) map[string]string {
+	all := scheduling.NewRequirements(slices.Concat(l.requirements.Values(), c.instanceType.Requirements.Values(), c.offering.Requirements.Values())...)
+	labels := map[string]string{kwokv1.NodeViewerLabelKey: fmt.Sprintf("%f", c.offering.Price)}
 	for key, requirement := range all {
 		if requirement.Operator() == corev1.NodeSelectorOpIn && key != corev1.LabelHostname {
 			labels[key] = slices.Min(requirement.Values())
 		}
 	}
-	return labels
+	return lo.Assign(labels, l.claim.Labels)
 }
 
 // kubeletMaySet leaves out the labels of Kubernetes' own domains that a real kubelet is not allowed to give its Node.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"regexp"
 
-	"github.com/samber/lo"
 	karpenter "sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
@@ -18,10 +17,14 @@ func RepairPolicies(policies []provider.RepairPolicy) ([]karpenter.RepairPolicy,
 		if _, err := regexp.Compile(policy.ReasonRegex); err != nil {
 			return nil, fmt.Errorf("the repair policy for %s=%s has a bad reasonRegex: %w", policy.Condition, policy.Status, err)
 		}
+		action := karpenter.ReplaceNode
+		if policy.Reboot {
+			action = karpenter.RebootNode
+		}
 		translated = append(translated, karpenter.RepairPolicy{
 			ConditionType: policy.Condition, ConditionStatus: policy.Status, ReasonRegex: policy.ReasonRegex,
 			TolerationDuration: policy.Toleration, TerminationGracePeriod: policy.DrainBound, Priority: policy.Priority,
-			Action: lo.Ternary(policy.Reboot, karpenter.RebootNode, karpenter.ReplaceNode),
+			Action: action,
 		})
 	}
 	return translated, nil

@@ -34,7 +34,7 @@ type Provider struct {
 	// InstanceTypes is what Catalogue returned.
 	InstanceTypes []*karpenter.InstanceType
 	// Listed, if set, is what each pool is offered instead.
-	Listed map[string][]*karpenter.InstanceType
+	Listed Listings
 	// Overlay applies a pool's NodeOverlays. It is nil while that feature is off.
 	Overlay func(pool string, types []*karpenter.InstanceType) ([]*karpenter.InstanceType, error)
 	Repairs []karpenter.RepairPolicy
@@ -45,7 +45,9 @@ type Provider struct {
 
 	// reserving keeps two launches from taking the last place in a reservation.
 	reserving sync.Mutex
-	refusals  refusals
+	// refusals is the fake cloud's own memory of shortages, and unavailable that of a real one.
+	refusals    memory[refusal]
+	unavailable memory[offeringID]
 }
 
 var _ karpenter.CloudProvider = (*Provider)(nil)

@@ -95,6 +95,10 @@ spec:
                   type: string
                 description: NodeLabels are those with which the kubelet registers.
                 type: object
+              noticeSeconds:
+                description: NoticeSeconds, if set, is how long it outlives a notice.
+                format: int32
+                type: integer
               reboot:
                 description: Reboot identifies the latest reboot that was asked for.
                 type: string

@@ -61,6 +61,8 @@ type Spec struct {
 	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
 	// VolumeLimit is how many volumes pods can attach to it. Zero is the fake cloud's own limit.
 	VolumeLimit int32 `json:"volumeLimit,omitempty"`
+	// NoticeSeconds, if set, is how long it outlives a notice.
+	NoticeSeconds int32 `json:"noticeSeconds,omitempty"`
 	// StartupTaints are the NodeClaim's. Karpenter puts them on the Node, and the cloud may lift them.
 	StartupTaints []corev1.Taint `json:"startupTaints,omitempty"`
 

@@ -1,5 +1,5 @@
-// Package upkeep does the two jobs that Karpenter leaves to a provider's own controllers:
-// it collects instances that have no NodeClaim, and deletes the NodeClaims of interrupted instances.
+// Package upkeep does the jobs that Karpenter leaves to a provider's own controllers:
+// it collects instances that have no NodeClaim, and acts on what the cloud reports of the others.
 package upkeep
 
 import (
@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -16,6 +15,9 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/events"
 
+	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
+	"github.com/karpenter-sawhorse/sawhorse/internal/clouds/pricelist"
+	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/faults"
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/instance"
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/loop"
 )
@@ -27,6 +29,11 @@ const orphanGrace = time.Minute
 type Controller struct {
 	Client   client.Client
 	Recorder events.Recorder
+	Board    *faults.Board
+	// PriceList tells which real provider each pool has. It is zero outside a rehearsal.
+	PriceList pricelist.List
+	// AvoidOfferingOf keeps launches away from an offering that is being reclaimed.
+	AvoidOfferingOf func(*instance.Instance)
 
 	// orphaned holds, by UID, when each orphan was first seen as one.
 	orphaned sync.Map
@@ -38,6 +45,7 @@ func (c *Controller) Register(_ context.Context, mgr manager.Manager) error {
 		Watches(&karpv1.NodeClaim{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, claim client.Object) []reconcile.Request {
 			return []reconcile.Request{loop.Named(instance.NameFor(claim.(*karpv1.NodeClaim)))}
 		})).
+		Watches(&fault.Fault{}, faults.OnVictims(faults.Itself, fault.HostFails)).
 		Complete(loop.Each(c.Client, c.sync))
 }
 
@@ -53,14 +61,12 @@ func (c *Controller) sync(ctx context.Context, inst *instance.Instance) (time.Du
 	if claim == nil || claim.UID != inst.Spec.NodeClaimUID {
 		return c.collect(ctx, inst)
 	}
-	if inst.Status.ReclaimAt == nil || claim.DeletionTimestamp != nil {
-		return 0, nil
+	if inst.Status.ReclaimAt != nil && claim.DeletionTimestamp == nil {
+		if err := c.handleNotice(ctx, inst, claim); err != nil {
+			return 0, err
+		}
 	}
-	c.Recorder.Publish(events.Event{
-		InvolvedObject: claim, Type: corev1.EventTypeWarning, Reason: "Interrupted", DedupeValues: []string{string(claim.UID)},
-		Message: "The cloud will reclaim the instance at " + inst.Status.ReclaimAt.UTC().Format(time.RFC3339),
-	})
-	return 0, c.Client.Delete(ctx, claim, client.Preconditions{UID: &claim.UID})
+	return c.checkStatus(ctx, inst, claim)
 }
 
 func (c *Controller) collect(ctx context.Context, inst *instance.Instance) (time.Duration, error) {

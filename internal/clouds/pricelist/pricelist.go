@@ -1,4 +1,5 @@
-// Package pricelist is how a rehearsal tells the fake cloud's provider what to sell, in place of its own catalogue.
+// Package pricelist is how a rehearsal tells the fake cloud's provider what to sell in place of its own catalogue,
+// and which real provider to behave like.
 package pricelist
 
 import (
@@ -9,10 +10,11 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
+
+	"github.com/karpenter-sawhorse/sawhorse/internal/clouds"
 )
 
 // Variable is the controller's environment variable that names the file of a List.
@@ -26,8 +28,19 @@ type List struct {
 	ZoneLabels []string `json:"zoneLabels"`
 	// ZoneIDs give each zone its value of ZoneIDLabel.
 	ZoneIDs map[string]string `json:"zoneIDs"`
-	// Pools has the types of each NodePool, since a NodeClass has a say in their disks and labels.
-	Pools map[string][]Type `json:"pools"`
+	// InterruptionQueue is set if AWS's provider has one, without which it hears no spot notice.
+	InterruptionQueue bool `json:"interruptionQueue,omitempty"`
+	// Pools are by the name of the NodePool.
+	Pools map[string]Pool `json:"pools"`
+}
+
+// Pool is what one NodePool is offered.
+type Pool struct {
+	// Cloud decides how launches, shortages and interruptions go.
+	Cloud clouds.Cloud `json:"cloud"`
+	// Types has a list for each version of the pool's NodeClass, which has a say in their sizes and zones.
+	// The key is the image by which the fake cloud tells those versions apart. The empty key serves any other.
+	Types map[string][]Type `json:"types"`
 }
 
 // ZoneIDLabel names zones a second way.
@@ -36,10 +49,12 @@ const ZoneIDLabel = "topology.k8s.aws/zone-id"
 // Type is an instance type.
 type Type struct {
 	Name string `json:"name"`
+	// Family is shared by the types that differ only in size.
+	Family string `json:"family,omitempty"`
 	// Labels may have several values, of which a launch takes one that was asked for.
-	Labels    map[string][]string `json:"labels"`
-	Capacity  corev1.ResourceList `json:"capacity"`
-	Offerings []Offering          `json:"offerings"`
+	Labels map[string][]string `json:"labels"`
+	clouds.Node
+	Offerings []Offering `json:"offerings"`
 }
 
 // Offering is a place and a manner in which a type is sold.
@@ -48,11 +63,6 @@ type Offering struct {
 	CapacityType string `json:"capacityType"`
 	// Price is for an hour.
 	Price float64 `json:"price"`
-}
-
-// Reserved is what the kubelet keeps from pods, as in Karpenter's KWOK provider.
-func Reserved() corev1.ResourceList {
-	return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("10Mi")}
 }
 
 // Read loads a List from its JSON.
@@ -75,8 +85,8 @@ func (l List) Register() {
 	}
 }
 
-// InstanceTypes returns the types of each pool as Karpenter takes them.
-func (l List) InstanceTypes() map[string][]*cloudprovider.InstanceType {
+// InstanceTypes returns types of the list as Karpenter takes them.
+func (l List) InstanceTypes(types []Type) []*cloudprovider.InstanceType {
 	// Thousands of types have few different requirements between them.
 	shared := map[string]*scheduling.Requirement{}
 	in := func(key string, values ...string) *scheduling.Requirement {
@@ -86,14 +96,12 @@ func (l List) InstanceTypes() map[string][]*cloudprovider.InstanceType {
 		}
 		return shared[id]
 	}
-	return lo.MapValues(l.Pools, func(types []Type, _ string) []*cloudprovider.InstanceType {
-		return lo.Map(types, func(t Type, _ int) *cloudprovider.InstanceType { return l.instanceType(t, in) })
-	})
+	return lo.Map(types, func(t Type, _ int) *cloudprovider.InstanceType { return l.instanceType(t, in) })
 }
 
 func (l List) instanceType(t Type, in func(string, ...string) *scheduling.Requirement) *cloudprovider.InstanceType {
 	made := &cloudprovider.InstanceType{
-		Name: t.Name, Capacity: t.Capacity, Overhead: &cloudprovider.InstanceTypeOverhead{KubeReserved: Reserved()},
+		Name: t.Name, Capacity: t.Capacity, Overhead: &cloudprovider.InstanceTypeOverhead{KubeReserved: t.Reserved},
 		Requirements: scheduling.NewRequirements(in(corev1.LabelInstanceTypeStable, t.Name)),
 	}
 	for _, key := range lo.Union(l.Labels, lo.Keys(t.Labels)) {
@@ -102,9 +110,11 @@ func (l List) instanceType(t Type, in func(string, ...string) *scheduling.Requir
 	offered := map[string][]string{}
 	for _, o := range t.Offerings {
 		offering := &cloudprovider.Offering{Price: o.Price, Available: true, Requirements: scheduling.NewRequirements()}
-		for key, value := range l.OfferingLabels(o) {
-			offering.Requirements.Add(in(key, value))
-			offered[key] = append(offered[key], value)
+		for _, key := range OfferingLabels {
+			if value := l.Label(o, key); value != "" {
+				offering.Requirements.Add(in(key, value))
+				offered[key] = append(offered[key], value)
+			}
 		}
 		made.Offerings = append(made.Offerings, offering)
 	}
@@ -114,11 +124,17 @@ func (l List) instanceType(t Type, in func(string, ...string) *scheduling.Requir
 	return made
 }
 
-// OfferingLabels are those that a node owes to its offering.
-func (l List) OfferingLabels(o Offering) map[string]string {
-	labels := map[string]string{corev1.LabelTopologyZone: o.Zone, karpv1.CapacityTypeLabelKey: o.CapacityType}
-	if id, known := l.ZoneIDs[o.Zone]; known {
-		labels[ZoneIDLabel] = id
+// OfferingLabels are those that depend on where and how a type is bought.
+var OfferingLabels = []string{corev1.LabelTopologyZone, karpv1.CapacityTypeLabelKey, ZoneIDLabel}
+
+// Label returns an offering's value for one of OfferingLabels.
+func (l List) Label(o Offering, key string) string {
+	switch key {
+	case corev1.LabelTopologyZone:
+		return o.Zone
+	case ZoneIDLabel:
+		return l.ZoneIDs[o.Zone]
+	default:
+		return o.CapacityType
 	}
-	return labels
 }
