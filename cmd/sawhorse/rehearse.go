@@ -18,16 +18,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/build"
-	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/launch"
-	"github.com/karpenter-sawhorse/sawhorse/internal/providerfile"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/fleet"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report/artifacts"
-	"github.com/karpenter-sawhorse/sawhorse/internal/report/page"
 	"github.com/karpenter-sawhorse/sawhorse/internal/scenario"
-	"github.com/karpenter-sawhorse/sawhorse/kwok"
 )
 
 const (
@@ -37,10 +32,8 @@ const (
 
 type rehearseFlags struct {
 	rehearsal.Options
-	start, minAvailability, featureGates string
-	provider, karpenter, artifacts       string
-	printScenario                        string
-	maxRecovery                          time.Duration
+	start, minAvailability, printScenario string
+	maxRecovery                           time.Duration
 }
 
 func rehearseCommand() *cobra.Command {
@@ -57,7 +50,7 @@ a goal is missed, 2 for bad usage or files, and 130 if the rehearsal was interru
 		Example: `  sawhorse rehearse -f nodepools.yaml -f apps/ --scenario zone-outage --min-availability 66%
   helm template ./chart | sawhorse rehearse -f - -f nodepools.yaml --scenario random --for 24h
   sawhorse rehearse -f cluster/ --then new-ami.yaml --start 2027-01-09T02:00
-  sawhorse rehearse -f cluster/ --feature-gates NodeRepair=false --preference-policy Ignore`,
+  sawhorse rehearse -f cluster/ --feature-gates NodeRepair=true --preference-policy Ignore`,
 		RunE: f.run,
 	}
 	flags := cmd.Flags()
@@ -70,17 +63,21 @@ a goal is missed, 2 for bad usage or files, and 130 if the rehearsal was interru
 	flags.StringVar(&f.start, "start", "", "the `time` at which the scenario begins, such as 2027-01-09T02:00, in UTC unless it says (default now)")
 	flags.StringVar(&f.minAvailability, "min-availability", "", "fail if a workload's Ready pods fall below this `percent`, such as 75%")
 	flags.DurationVar(&f.maxRecovery, "max-recovery", 0, "fail if a workload is short of pods for longer than this `time`")
-	flags.StringVar(&f.featureGates, "feature-gates", "", "Karpenter's feature `gates`, such as StaticCapacity=true; NodeRepair is on by default")
+	flags.StringVar(&f.FeatureGates, "feature-gates", "", "Karpenter's feature `gates`, such as NodeRepair=true (default those in the files, or else Karpenter's)")
 	for _, name := range slices.Sorted(maps.Keys(rehearsal.DecisiveFlags)) {
 		flags.String(name, rehearsal.DecisiveFlags[name], "Karpenter's flag of this name")
 	}
 	flags.Lookup("legacy-node-repair").NoOptDefVal = "true"
-	flags.Var((*pathFlag)(&f.provider), "provider", "take the repair policies from this provider `file`")
+	for _, name := range slices.Sorted(maps.Keys(rehearsal.ProviderFlags)) {
+		flags.String(name, rehearsal.ProviderFlags[name], "the flag of this name of Karpenter's provider")
+	}
+	flags.StringVar((*string)(&f.Cloud), "cloud", "", fmt.Sprintf("launch, repair and size nodes like this `cloud`, one of %v (default the NodeClass's)", rehearsal.Clouds))
+	flags.Var((*pathFlag)(&f.Provider), "provider", "take the repair policies from this provider `file`")
 	flags.DurationVar(&f.BootTime, "boot-time", time.Minute, "the `time` from a launch to a Ready node")
 	flags.DurationVar(&f.PodStartTime, "pod-start-time", 10*time.Second, "the `time` from a pod's placement to its being Ready")
 	flags.Var((*pathFlag)(&f.InstanceTypes), "instance-types", "sell the instance types in this `file`, in the format of Karpenter's KWOK provider")
-	flags.Var((*pathFlag)(&f.karpenter), "karpenter", "rehearse with the checkout of Karpenter in this `dir` instead of the release")
-	flags.Var((*pathFlag)(&f.artifacts), "artifacts", "write the results to this `dir` (default "+artifacts.DefaultName+")")
+	flags.Var((*pathFlag)(&f.Karpenter), "karpenter", "rehearse with the checkout of Karpenter in this `dir` instead of the release")
+	flags.Var((*pathFlag)(&f.Artifacts), "artifacts", "write the results to this `dir` (default "+artifacts.DefaultName+")")
 	flags.StringVar(&f.printScenario, "print-scenario", "", "print the built-in scenario of this `name`, to start your own from, and do nothing else")
 	lo.Must0(cmd.RegisterFlagCompletionFunc("scenario", cobra.FixedCompletions(scenario.Names(), cobra.ShellCompDirectiveDefault)))
 	return cmd
@@ -92,43 +89,32 @@ func (f *rehearseFlags) run(cmd *cobra.Command, args []string) error {
 		fmt.Fprint(cmd.OutOrStdout(), string(text))
 		return err
 	}
-	if err := f.check(cmd, args); errors.Is(err, flag.ErrHelp) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	plan, err := rehearsal.Read(f.Options)
-	if errors.Is(err, fleet.ErrNoPool) {
-		fmt.Fprint(cmd.ErrOrStderr(), strings.TrimPrefix(plan.Notes.Text(), "\n")) // it may be among what was left out
-	}
-	if err != nil {
+	if err := f.check(cmd, args); err != nil {
 		return err
 	}
 	ctx, _ := interruptible(cmd.Context(), cmd.ErrOrStderr())
-	binaries, err := build.Local(ctx, build.Options{Karpenter: f.karpenter, Progress: cmd.ErrOrStderr(), NoWorker: true})
-	if err == nil {
-		err = plan.ChooseInstanceTypes(binaries.AWSInstanceTypes)
+	result, err := rehearsal.Run(ctx, f.Options, cmd.OutOrStdout(), cmd.ErrOrStderr())
+	if errors.Is(err, flag.ErrHelp) {
+		return nil
 	}
-	if ctx.Err() != nil {
-		return interrupted
-	} else if err != nil {
-		return err
-	}
-	result, err := page.Publish(f.artifacts, cmd.OutOrStdout(), func(dir *artifacts.Dir) (report.Report, error) {
-		return plan.Run(ctx, binaries, dir, cmd.OutOrStdout(), cmd.ErrOrStderr())
-	})
 	return statusOfRun(ctx, result, err)
 }
 
 // check completes the options from every flag.
 func (f *rehearseFlags) check(cmd *cobra.Command, args []string) (err error) {
-	flags, dash := cmd.Flags(), lo.Ternary(cmd.ArgsLenAtDash() < 0, len(args), cmd.ArgsLenAtDash())
-	if err := f.checkSettings(cmd, args[dash:]); err != nil {
-		return err
+	flags, dash := cmd.Flags(), cmd.ArgsLenAtDash()
+	if dash < 0 {
+		dash = len(args)
 	}
+	f.ControllerArgs, f.Flags = args[dash:], map[string]string{}
+	flags.Visit(func(given *pflag.Flag) {
+		if lo.HasKey(rehearsal.DecisiveFlags, given.Name) || lo.HasKey(rehearsal.ProviderFlags, given.Name) {
+			f.Flags[given.Name] = given.Value.String()
+		}
+	})
 	f.Files, f.Stdin = append(f.Files, args[:dash]...), cmd.InOrStdin() // a shell turns -f *.yaml into several
 	switch {
-	case len(f.Files) == 0:
+	case len(f.Files) == 0 && len(f.ControllerArgs) == 0: // Those may ask for help.
 		return errors.New("name your NodePools and workloads with -f FILE, -f DIR or -f - for the standard input")
 	case dash > 0 && len(f.Then) > 0:
 		return fmt.Errorf("%q could belong to -f or to --then; put one of them before each path", args[0])
@@ -161,39 +147,11 @@ func (f *rehearseFlags) check(cmd *cobra.Command, args []string) (err error) {
 		}
 	}
 	if !flags.Changed("scenario") {
-		f.Scenario = lo.Ternary(len(f.Then) > 0, "quiet", "node-failures")
-	}
-	f.Command = f.again(flags, args[dash:])
-	return nil
-}
-
-func (f *rehearseFlags) checkSettings(cmd *cobra.Command, controllerArgs []string) (err error) {
-	var own []string
-	cmd.Flags().Visit(func(given *pflag.Flag) {
-		if lo.HasKey(rehearsal.DecisiveFlags, given.Name) {
-			own = append(own, "--"+given.Name+"="+given.Value.String())
+		if f.Scenario = "node-failures"; len(f.Then) > 0 {
+			f.Scenario = "quiet"
 		}
-	})
-	if f.Settings.Flags, err = launch.ControllerFlags(append(own, controllerArgs...), cmd.OutOrStdout()); err != nil {
-		return err
 	}
-	if lo.HasKey(f.Settings.Flags, "instance-types-file-path") {
-		return errors.New("give the instance types with --instance-types, before the --")
-	}
-	if f.Settings.FeatureGates, err = launch.ParseGates(f.featureGates, f.karpenter); err != nil {
-		return err
-	}
-	f.Settings.Repairs = kwok.RepairPolicies(false)
-	if f.provider == "" {
-		return nil
-	}
-	file, err := providerfile.Load(f.provider)
-	if err != nil {
-		return err
-	}
-	if f.Settings.Repairs, f.RepairsFrom = file.Policies(), f.provider; len(f.Settings.Repairs) == 0 {
-		return fmt.Errorf("%s lists no repairs, which is all that a rehearsal takes from it; add some, or turn repair off with --feature-gates NodeRepair=false", f.provider)
-	}
+	f.Command = f.again(flags)
 	return nil
 }
 
@@ -219,7 +177,7 @@ func parseStart(text string) (time.Time, error) {
 }
 
 // again is the command with all that was left to chance, or to the date, filled in.
-func (f *rehearseFlags) again(flags *pflag.FlagSet, controllerArgs []string) string {
+func (f *rehearseFlags) again(flags *pflag.FlagSet) string {
 	words := []string{cmp.Or(os.Args[0], "sawhorse"), "rehearse"}
 	for _, path := range f.Files {
 		words = append(words, "-f", path)
@@ -233,8 +191,8 @@ func (f *rehearseFlags) again(flags *pflag.FlagSet, controllerArgs []string) str
 		}
 	})
 	words = append(words, fmt.Sprint("--seed=", f.Seed), "--start="+f.Start.Format(time.RFC3339))
-	if len(controllerArgs) > 0 {
-		words = append(append(words, "--"), controllerArgs...)
+	if len(f.ControllerArgs) > 0 {
+		words = append(append(words, "--"), f.ControllerArgs...)
 	}
 	return shellescape.QuoteCommand(words)
 }

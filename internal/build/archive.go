@@ -77,7 +77,7 @@ func (b *builder) release(ctx context.Context, source, version string) (contents
 	for name, file := range built.files() {
 		files[path.Join(shippedDir, name)] = *file
 	}
-	for _, name := range []string{"LICENSE", "README.md", "docs", "examples"} {
+	for _, name := range []string{"LICENSE", "NOTICE", "README.md", "docs", "examples"} {
 		files[name] = filepath.Join(source, name)
 	}
 	return files, nil

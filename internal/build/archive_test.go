@@ -15,12 +15,12 @@ import (
 
 func TestAnUnpackedArchiveIsFoundThroughALink(t *testing.T) {
 	g, out := NewWithT(t), t.TempDir()
-	source := write(t, t.TempDir(), map[string]string{"program": "#!/bin/sh\necho ran\n", "crds/pool.yaml": "", "types.json": ""})
+	source := write(t, t.TempDir(), map[string]string{"program": "#!/bin/sh\necho ran\n", "crds/pool.yaml": ""})
 	program := filepath.Join(source, "program")
 	g.Expect(os.Chmod(program, 0o700)).To(Succeed())
 	built := Binaries{
 		ControlPlane: program, Controller: program, Cloud: program, Worker: program,
-		CRDs: filepath.Join(source, "crds"), AWSInstanceTypes: filepath.Join(source, "types.json"),
+		CRDs: filepath.Join(source, "crds"),
 	}
 	files := contents{"sawhorse": program}
 	for name, file := range built.files() {
@@ -38,8 +38,8 @@ func TestAnUnpackedArchiveIsFoundThroughALink(t *testing.T) {
 	g.Expect(exec.Command(found.Worker).Output()).To(BeEquivalentTo("ran\n"))
 	g.Expect(filepath.Join(found.CRDs, "pool.yaml")).To(BeARegularFile())
 
-	g.Expect(os.Remove(found.AWSInstanceTypes)).To(Succeed())
-	g.Expect(shippedWith(link)).Error().To(MatchError(And(ContainSubstring("aws_instance_types.json"), ContainSubstring("Unpack the whole archive"))))
+	g.Expect(os.Remove(found.Cloud)).To(Succeed())
+	g.Expect(shippedWith(link)).Error().To(MatchError(And(ContainSubstring(filepath.Base(found.Cloud)), ContainSubstring("Unpack the whole archive"))))
 }
 
 func TestAnArchiveThatCannotBeFinishedLeavesNothing(t *testing.T) {

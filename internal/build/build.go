@@ -36,8 +36,6 @@ type Binaries struct {
 	ControlPlane, Controller, Cloud, Worker string
 	// CRDs is the directory that holds the CRDs of the Karpenter under test.
 	CRDs string
-	// AWSInstanceTypes is that Karpenter's file of AWS's instance types, in the format of its KWOK provider.
-	AWSInstanceTypes string
 	// Karpenter says which Karpenter that is.
 	Karpenter Karpenter
 	// ProviderDir is the root of the module that holds another provider's controller, if that is what was built.
@@ -126,7 +124,6 @@ func (b *builder) releasedKarpenter(ctx context.Context, source string, built *B
 
 // takeFiles takes what a run needs of a Karpenter besides its code.
 func (b *builder) takeFiles(karpenterDir string, built *Binaries) (err error) {
-	built.AWSInstanceTypes = filepath.Join(karpenterDir, awsInstanceTypesFile)
 	built.CRDs, err = b.pinCopy(filepath.Join(karpenterDir, crdDir))
 	return err
 }

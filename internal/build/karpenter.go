@@ -14,9 +14,8 @@ import (
 )
 
 const (
-	karpenterModule      = "sigs.k8s.io/karpenter"
-	crdDir               = "pkg/apis/crds"
-	awsInstanceTypesFile = "kwok/examples/aws_instance_types.json"
+	karpenterModule = "sigs.k8s.io/karpenter"
+	crdDir          = "pkg/apis/crds"
 
 	supported = "Sawhorse supports Karpenter v1.15.2, and later commits for as long as they keep its cloud provider interface"
 )

@@ -50,7 +50,6 @@ func TestACheckoutSuppliesTheControllerAndTheCRDs(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(exec.Command(built.Controller, "--help").CombinedOutput()).To(BeEquivalentTo("edited"))
 	g.Expect(filepath.Join(built.CRDs, "new.yaml")).To(BeARegularFile())
-	g.Expect(built.AWSInstanceTypes).To(BeARegularFile())
 	g.Expect(built.Karpenter.String()).To(MatchRegexp(`my karpenter at [0-9a-f]{12}, with uncommitted changes$`))
 	g.Expect(exec.Command("go", "version", "-m", built.Cloud).Output()).NotTo(ContainSubstring("my karpenter"))
 

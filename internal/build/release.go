@@ -25,7 +25,7 @@ func Version() string {
 func (b *Binaries) files() map[string]*string {
 	return map[string]*string{
 		"controlplane": &b.ControlPlane, "controller": &b.Controller, "cloud": &b.Cloud, "worker": &b.Worker,
-		"crds": &b.CRDs, "aws_instance_types.json": &b.AWSInstanceTypes,
+		"crds": &b.CRDs,
 	}
 }
 

@@ -8,16 +8,20 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/samber/lo"
+	"golang.org/x/mod/semver"
 	"sigs.k8s.io/karpenter/pkg/operator/options"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/internal/clouds"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/launch"
+	"github.com/karpenter-sawhorse/sawhorse/internal/manifest"
 	"github.com/karpenter-sawhorse/sawhorse/internal/providerfile"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/fleet"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/installation"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 	"github.com/karpenter-sawhorse/sawhorse/kwok"
 )
 
@@ -100,6 +104,17 @@ func (p *Plan) checkSettings(help io.Writer) (err error) {
 	return nil
 }
 
+// readInstallation finds Karpenter's own settings in the first batch, and takes Helm's values, which are no objects, out of all.
+func (p *Plan) readInstallation(batches [][]manifest.Document) {
+	p.installation = installation.Read(batches[0], &p.Notes)
+	for _, place := range installation.Read(slices.Concat(batches[1:]...), &report.Notes{}).Places {
+		p.Notes.Warnings.Add("An edit of Karpenter's own settings (%s) is not applied; to rehearse with them, give them with -f", place)
+	}
+	for i := range batches {
+		batches[i] = slices.DeleteFunc(slices.Clone(batches[i]), installation.IsHelmValues)
+	}
+}
+
 // completeSettings lays the user's flags over the settings in their files, and those over the defaults of their cloud.
 func (p *Plan) completeSettings() {
 	repair := options.NodeRepairFeatureGate
@@ -170,6 +185,23 @@ func (p *Plan) takeFlags(flags map[string]string) {
 
 func (p *Plan) warnOfUnusable(name string, stated installation.Setting, why error) {
 	p.Notes.Warnings.Add("Karpenter's %s is %q in %s, and the default is used instead: %v", name, stated.Value, stated.Place, why)
+}
+
+// warnOfAssumptions names those that matter only because of the scenario's faults.
+func (p *Plan) warnOfAssumptions() {
+	for _, f := range p.faults {
+		if strings.Contains(fmt.Sprint(f.Object["spec"]), "zone") {
+			p.instanceTypes.WarnOfAssumedZones()
+		}
+	}
+}
+
+// warnOfOtherRelease tells the user whose files name another minor release of Karpenter than the one that runs.
+func (p *Plan) warnOfOtherRelease(running string) {
+	theirs := p.installation.Release
+	if theirs != "" && p.Karpenter == "" && !strings.Contains(running, semver.MajorMinor("v"+theirs)+".") {
+		p.Notes.Warnings.Add("The files run Karpenter %s, which may act otherwise than %s does here", theirs, running)
+	}
 }
 
 // cloud is that of the first pool, since one Karpenter has one set of repair policies.

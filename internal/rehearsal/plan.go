@@ -12,9 +12,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/internal/clouds"
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/launch"
 	"github.com/karpenter-sawhorse/sawhorse/internal/manifest"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/answer"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/fleet"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/installation"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/instancetypes"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/traps"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
@@ -31,24 +34,37 @@ type Options struct {
 	Start    time.Time
 	Length   time.Duration
 	Seed     int64
-	// Settings are complete. RepairsFrom names the file of their repair policies, if any.
-	Settings               provider.Settings
-	RepairsFrom            string
+	// Karpenter is the directory of a checkout, and Provider a file with repair policies. Both may be empty.
+	Karpenter, Provider string
+	// FeatureGates is a list such as NodeRepair=true. Flags are those of DecisiveFlags and ProviderFlags that were
+	// given, and ControllerArgs any others of Karpenter's.
+	FeatureGates   string
+	Flags          map[string]string
+	ControllerArgs []string
+	// Cloud, if set, takes the place of the one that each NodeClass names.
+	Cloud                  clouds.Cloud
 	BootTime, PodStartTime time.Duration
 	// InstanceTypes is the user's catalogue, if any.
 	InstanceTypes string
 	Goals         answer.Goals
 	// Command injects the same faults again.
 	Command string
+	// Artifacts is the directory for the results, if not the default.
+	Artifacts string
 }
 
 // Plan is a rehearsal that is ready to run.
 type Plan struct {
 	Options
 	Notes report.Notes
+	// Settings are all that Karpenter runs with.
+	Settings provider.Settings
 
+	launcher      *launch.Launcher
+	installation  installation.Installation
+	provider      providerSettings
 	fleet         *fleet.Fleet
-	instanceTypes *instancetypes.Market
+	instanceTypes *instancetypes.Catalogue
 	// events are the scenario's and the edits of --then, in order of time. The fleet has a batch for each, after its first.
 	events []scenario.Event
 	// faults are those that the scenario may inject, for the cluster to check before it begins.
@@ -56,8 +72,12 @@ type Plan struct {
 }
 
 // Read reads the user's files, and touches nothing. Even with an error, the plan has notes on what was left out.
-func Read(opts Options) (*Plan, error) {
+// If the controller's flags ask for help, it prints that and returns flag.ErrHelp.
+func Read(opts Options, help io.Writer) (*Plan, error) {
 	p := &Plan{Options: opts}
+	if err := p.checkSettings(help); err != nil {
+		return p, err
+	}
 	steps, err := scenario.Load(opts.Scenario)
 	if err != nil {
 		return p, err
@@ -85,20 +105,27 @@ func Read(opts Options) (*Plan, error) {
 	for _, event := range p.events {
 		batches = append(batches, event.Manifests)
 	}
-	p.fleet, err = fleet.Adapt(batches, &p.Notes)
-	return p, err
+	p.readInstallation(batches)
+	if p.fleet, err = fleet.Adapt(batches, &p.Notes); err != nil {
+		return p, err
+	}
+	p.completeSettings()
+	return p, p.chooseInstanceTypes()
 }
 
-// ChooseInstanceTypes decides what the cloud sells, given Karpenter's file of AWS's types, and all that follows from that.
-func (p *Plan) ChooseInstanceTypes(awsInstanceTypes string) (err error) {
-	if p.instanceTypes, err = instancetypes.Open(p.fleet, instancetypes.Files{AWS: awsInstanceTypes, Own: p.InstanceTypes}, &p.Notes); err != nil {
+// chooseInstanceTypes decides what the cloud sells, and all that follows from that.
+func (p *Plan) chooseInstanceTypes() (err error) {
+	opts := instancetypes.Options{File: p.InstanceTypes, Cloud: p.Cloud, Sizing: p.provider.sizing}
+	if p.instanceTypes, err = instancetypes.For(p.fleet, opts, &p.Notes); err != nil {
 		return err
 	}
+	p.instanceTypes.InterruptionQueue = p.provider.queue != ""
 	faults, err := scenario.Faults(p.events, p.instanceTypes.Zones)
 	for _, d := range faults {
 		p.faults = append(p.faults, &fleet.Object{Unstructured: d.Unstructured, Place: d.Place()})
 	}
 	p.warn()
+	p.warnOfAssumptions()
 	return err
 }
 

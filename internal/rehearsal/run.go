@@ -13,12 +13,14 @@ import (
 	"time"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
-	"github.com/karpenter-sawhorse/sawhorse/internal/build"
-	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/embedded"
 	"github.com/karpenter-sawhorse/sawhorse/internal/clouds/pricelist"
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster"
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/launch"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/answer"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/fleet"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report/artifacts"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report/page"
 )
 
 // idleStep is longer than a spec's, since a rehearsal is measured in minutes and mostly waits.
@@ -31,18 +33,45 @@ const (
 	changesFile = "changes.jsonl"
 )
 
-// Run prints the settings to out and its progress to progress, and returns the report that it has written.
-func (p *Plan) Run(ctx context.Context, binaries build.Binaries, dir *artifacts.Dir, out, progress io.Writer) (report.Report, error) {
+// Run rehearses. It prints the settings and the answer to out and its progress to progress, and returns the report
+// that it has written. If the controller's flags ask for help, it prints that and returns flag.ErrHelp.
+func Run(ctx context.Context, opts Options, out, progress io.Writer) (report.Report, error) {
+	var p *Plan
+	read := make(chan error, 1)
+	go func() { // Reading the standard input cannot be interrupted.
+		var err error
+		p, err = Read(opts, progress)
+		read <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return report.Report{}, ctx.Err()
+	case err := <-read:
+		if errors.Is(err, fleet.ErrNoPool) {
+			fmt.Fprint(progress, strings.TrimPrefix(p.Notes.Text(), "\n")) // It may be among what was left out.
+		}
+		if err != nil {
+			return report.Report{}, err
+		}
+	}
+	if err := p.launcher.Prepare(ctx, launch.Plan{Clusters: 1}); err != nil {
+		return report.Report{}, err
+	}
+	p.warnOfOtherRelease(p.launcher.Version)
+	return page.Publish(p.Artifacts, out, func(dir *artifacts.Dir) (report.Report, error) { return p.run(ctx, dir, out, progress) })
+}
+
+func (p *Plan) run(ctx context.Context, dir *artifacts.Dir, out, progress io.Writer) (report.Report, error) {
 	name, err := dir.Mkdir("rehearsal")
 	if err != nil {
 		return report.Report{}, err
 	}
 	rehearsal := &report.Rehearsal{
 		Scenario: p.Scenario, Start: p.Start, Seconds: p.Length.Seconds(), Command: p.Command,
-		Settings: p.settings(binaries.Karpenter.String()), Notes: p.Notes,
+		Settings: p.settings(p.launcher.Version), Notes: p.Notes,
 	}
 	result := report.Report{
-		Setup:   report.Setup{Karpenter: binaries.Karpenter.String(), FeatureGates: p.Settings.FeatureGates, Cluster: "embedded", Clock: "skip", Seed: &p.Seed},
+		Setup:   report.Setup{Karpenter: p.launcher.Version, FeatureGates: p.Settings.FeatureGates, Cluster: "embedded", Clock: "skip", Seed: &p.Seed},
 		Started: time.Now(), Interrupted: true, Rehearsal: rehearsal,
 		Specs: []report.Spec{{
 			ID: "rehearsal", Suite: "rehearsal", Name: "gets through the scenario " + p.Scenario, Dir: name, State: report.Skipped, Reason: "the rehearsal did not finish",
@@ -55,7 +84,7 @@ func (p *Plan) Run(ctx context.Context, binaries build.Binaries, dir *artifacts.
 	fmt.Fprintln(out, rehearsal.Heading())
 
 	d := &driver{Plan: p, out: out, progress: progress, file: func(file string) string { return dir.Path(path.Join(name, file)) }}
-	evidence, err := d.perform(ctx, binaries)
+	evidence, err := d.perform(ctx)
 	result.Interrupted = ctx.Err() != nil
 	if err != nil && !result.Interrupted {
 		result.Error = err.Error()
@@ -95,7 +124,7 @@ func (p *Plan) conclude(result *report.Report, evidence answer.Evidence, finishe
 }
 
 // perform returns what evidence there is, however the rehearsal ends.
-func (d *driver) perform(ctx context.Context, binaries build.Binaries) (evidence answer.Evidence, err error) {
+func (d *driver) perform(ctx context.Context) (evidence answer.Evidence, err error) {
 	prices, err := json.Marshal(d.instanceTypes.List)
 	if err == nil {
 		err = os.WriteFile(d.file(priceListFile), prices, 0o644)
@@ -103,13 +132,13 @@ func (d *driver) perform(ctx context.Context, binaries build.Binaries) (evidence
 	if err != nil {
 		return evidence, err
 	}
-	d.cluster, err = embedded.Start(ctx, embedded.Options{
-		Binaries: binaries, Dir: d.file("."), Settings: d.Settings, Start: d.Start.Add(-d.settling()), Lean: true, IdleStep: idleStep,
-		ControllerEnv: []string{pricelist.Variable + "=" + d.file(priceListFile)},
-		CloudArgs: []string{
-			fmt.Sprint("--boot-time=", d.BootTime), fmt.Sprint("--pod-start-time=", d.PodStartTime), "--lift-startup-taints", "--record=" + d.file(changesFile),
-		},
-	})
+	opts := &d.launcher.Embedded
+	opts.Start, opts.Lean, opts.IdleStep = d.Start.Add(-d.settling()), true, idleStep
+	opts.ControllerEnv = []string{pricelist.Variable + "=" + d.file(priceListFile)}
+	opts.CloudArgs = []string{
+		fmt.Sprint("--boot-time=", d.BootTime), fmt.Sprint("--pod-start-time=", d.PodStartTime), "--lift-startup-taints", "--record=" + d.file(changesFile),
+	}
+	d.cluster, err = d.launcher.StartEmbedded(ctx, cluster.Request{Dir: d.file("."), Settings: d.Settings})
 	if err != nil {
 		return evidence, err
 	}

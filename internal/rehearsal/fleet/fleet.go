@@ -80,6 +80,7 @@ func Adapt(batches [][]manifest.Document, notes *report.Notes) (*Fleet, error) {
 	if len(a.Pools) == 0 {
 		return nil, ErrNoPool
 	}
+	a.findClassVersions(batches)
 	a.leaveOutForeignPods()
 	a.addSampleWorkloads()
 	for i := range a.Batches {

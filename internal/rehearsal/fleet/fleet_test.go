@@ -44,7 +44,7 @@ func TestAChartIsRunWithoutWhatOnlyARealClusterHas(t *testing.T) {
 	))
 	g.Expect(objects["Deployment shop/api"]).To(And(ContainSubstring(`"replicas":3`), Not(MatchRegexp(`hunter2|\$|\{\{`))))
 	for _, note := range []string{
-		"EC2NodeClass cluster-name is simulated, with a disk of 80Gi, with maxPods of 58", "PriorityClass important", "minimum of its autoscaler",
+		"EC2NodeClass cluster-name is simulated by", "PriorityClass important", "minimum of its autoscaler",
 		"Helm's hooks: Job shop/migrate", "outside Karpenter: Deployment kube-system/karpenter (karpenter.sh/nodepool DoesNotExist)",
 		"Service shop/api", "ValidatingWebhookConfiguration check", "not a manifest: standard input:1", "Startup taints lift",
 	} {

@@ -6,21 +6,15 @@ import (
 	"strings"
 
 	"github.com/samber/lo"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/karpenter-sawhorse/sawhorse/internal/clouds"
 	"github.com/karpenter-sawhorse/sawhorse/internal/manifest"
 )
 
-// The API groups of the NodeClasses that get more than generic treatment.
-const (
-	AWS         = "karpenter.k8s.aws"
-	EKSAutoMode = "eks.amazonaws.com"
-	Azure       = "karpenter.azure.com"
-	GCP         = "karpenter.k8s.gcp"
-	KWOK        = "karpenter.kwok.sh"
-)
+// KWOK is the API group of the fake cloud's own NodeClass.
+const KWOK = clouds.KWOKGroup
 
 // Pool is a NodePool as its file has it.
 type Pool struct {
@@ -30,12 +24,35 @@ type Pool struct {
 	Source manifest.Document
 }
 
-// Class is a NodeClass, with those of its settings that decide which pods fit. Each is zero unless it is stated.
+// Class is the NodeClass of a pool.
 type Class struct {
 	karpv1.NodeClassReference
-	Disk    resource.Quantity
-	MaxPods int64
-	Windows bool
+	// Versions are in the order in which they are applied.
+	Versions []ClassVersion
+}
+
+// ClassVersion is a NodeClass as one file has it. It is zero for one that the first files lack, and for a KWOKNodeClass.
+type ClassVersion struct {
+	// Image is how the fake cloud tells it from the other versions.
+	Image  string
+	Source *manifest.Document
+}
+
+// findClassVersions gives each pool every version of its NodeClass.
+func (a *adapter) findClassVersions(batches [][]manifest.Document) {
+	for _, pool := range a.Pools {
+		class := &pool.Class
+		for _, batch := range batches {
+			for _, d := range batch {
+				if d.GetKind() == class.Kind && isForeignClass(d.Unstructured) && a.filled(d.GetName()) == a.filled(class.Name) {
+					class.Versions = append(class.Versions, ClassVersion{digest(d.Object["spec"]), &d})
+				}
+			}
+			if len(class.Versions) == 0 {
+				class.Versions = []ClassVersion{{}}
+			}
+		}
+	}
 }
 
 func isForeignClass(object *unstructured.Unstructured) bool {
@@ -98,7 +115,7 @@ func (a *adapter) completeClassRef(d manifest.Document) {
 	if class, found := a.classNamed(kind, textAt(ref, "name")); found {
 		group, kind = cmp.Or(group, class.GetAPIVersion()), class.GetKind()
 	}
-	group, _, _ = strings.Cut(cmp.Or(group, map[string]string{"EC2NodeClass": AWS, "AKSNodeClass": Azure, "KWOKNodeClass": KWOK}[kind]), "/")
+	group, _, _ = strings.Cut(cmp.Or(group, map[string]string{"EC2NodeClass": clouds.AWSGroup, "AKSNodeClass": clouds.AzureGroup, "KWOKNodeClass": KWOK}[kind]), "/")
 	ref["group"], ref["kind"] = group, cmp.Or(kind, "NodeClass")
 	drop(ref, "apiVersion")
 }
@@ -114,12 +131,12 @@ func (a *adapter) adaptPool(d manifest.Document, object *Object) error {
 		pool.Spec.Disruption.ConsolidateAfter = karpv1.MustParseNillableDuration("0s")
 	}
 	pool.Class.NodeClassReference = ref
-	switch class, inFiles := a.classNamed(ref.Kind, ref.Name); {
+	switch _, inFiles := a.classNamed(ref.Kind, ref.Name); {
 	case ref.Group == KWOK:
 	case inFiles:
-		a.notes.Substituted.Add("%s %s is simulated%s", ref.Kind, ref.Name, pool.Class.read(mappingAt(class.Object, "spec")))
+		a.notes.Substituted.Add("%s %s is simulated by its image family, disks, kubelet settings and subnets", ref.Kind, ref.Name)
 	default:
-		a.notes.Substituted.Add("%s %s is not in the files, and is simulated with no settings", ref.Kind, ref.Name)
+		a.notes.Substituted.Add("%s %s is not in the files, and is simulated with its provider's defaults", ref.Kind, ref.Name)
 	}
 	put(d.Object, fields{"group": KWOK, "kind": "KWOKNodeClass", "name": kwokClassName(ref.Kind, ref.Name)}, path...)
 	if len(pool.Spec.Template.Spec.StartupTaints) > 0 {
@@ -127,41 +144,4 @@ func (a *adapter) adaptPool(d manifest.Document, object *Object) error {
 	}
 	object.Pool = pool
 	return nil
-}
-
-// read takes the settings from any provider's spec, and names those that it found.
-func (c *Class) read(spec fields) (found string) {
-	var sizes []string
-	for _, device := range mappingsAt(spec, "blockDeviceMappings") {
-		sizes = append(sizes, textAt(device, "ebs", "volumeSize"))
-		if device["rootVolume"] == true {
-			sizes = sizes[len(sizes)-1:]
-			break
-		}
-	}
-	for _, disk := range mappingsAt(spec, "disks") {
-		sizes = append(sizes, fmt.Sprint(disk["sizeGiB"], "Gi"))
-	}
-	for _, text := range append(sizes, textAt(spec, "ephemeralStorage", "size"), fmt.Sprint(spec["osDiskSizeGB"], "G")) {
-		if size, err := resource.ParseQuantity(text); err == nil && size.Cmp(c.Disk) > 0 {
-			c.Disk = size
-		}
-	}
-	for _, kubelet := range []fields{spec, mappingAt(spec, "kubelet"), mappingAt(spec, "kubeletConfiguration")} {
-		if most, stated := kubelet["maxPods"].(int64); stated {
-			c.MaxPods = most
-		}
-	}
-	c.Windows = strings.Contains(strings.ToLower(textAt(spec, "amiFamily")+textAt(spec, "imageFamily")+
-		textAt(lo.FirstOrEmpty(mappingsAt(spec, "amiSelectorTerms")), "alias")), "windows")
-	if !c.Disk.IsZero() {
-		found += ", with a disk of " + c.Disk.String()
-	}
-	if c.MaxPods > 0 {
-		found += fmt.Sprint(", with maxPods of ", c.MaxPods)
-	}
-	if c.Windows {
-		found += ", with Windows"
-	}
-	return found
 }
