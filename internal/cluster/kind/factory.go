@@ -7,13 +7,12 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
-	"path/filepath"
 
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/build"
-	"github.com/karpenter-sawhorse/sawhorse/internal/build/toolchain"
-	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/image"
 	kindconfig "github.com/karpenter-sawhorse/sawhorse/kind-config"
 )
 
@@ -35,11 +34,12 @@ type Factory struct {
 	progress  io.Writer
 	nodeImage string
 	config    *v1alpha4.Cluster
-	// recipe differs between clusters that cannot stand in for each other.
-	recipe   string
-	binaries build.Binaries
-	image    image.Image
-	owner    owner
+	// configHash differs between clusters of which one cannot be reused as the other.
+	configHash string
+	binaries   build.Binaries
+	image      v1.Image
+	imageTag   name.Tag
+	owner      owner
 
 	// reserved are the names that no cluster has taken yet.
 	reserved chan *claim
@@ -67,9 +67,9 @@ func NewFactory(ctx context.Context, opts FactoryOptions) (_ *Factory, err error
 	if err != nil {
 		return nil, err
 	}
-	f.recipe = fmt.Sprintf("%x", sha256.Sum256([]byte(nodeImageID+kindconfig.Cluster)))
+	f.configHash = fmt.Sprintf("%x", sha256.Sum256([]byte(nodeImageID+kindconfig.Cluster)))
 
-	if f.owner, err = cacheOwner(); err != nil {
+	if f.owner, err = newOwner(); err != nil {
 		return nil, err
 	}
 	if f.config, err = markedConfig(f.owner.mark); err != nil {
@@ -82,21 +82,13 @@ func NewFactory(ctx context.Context, opts FactoryOptions) (_ *Factory, err error
 	if f.binaries, err = build.ForImage(ctx, opts.Build, arch); err != nil {
 		return nil, err
 	}
-	f.image, err = image.Build(arch, map[string]string{"controller": f.binaries.Controller, "cloud": f.binaries.Cloud})
+	f.imageTag, f.image, err = buildImage(arch, map[string]string{"controller": f.binaries.Controller, "cloud": f.binaries.Cloud})
 	return f, err
-}
-
-func cacheOwner() (owner, error) {
-	cache, err := toolchain.CacheDir()
-	if err != nil {
-		return owner{}, err
-	}
-	return newOwner(filepath.Join(cache, "kind"))
 }
 
 // Sweep deletes the clusters whose process was killed, and spares those that were kept.
 func Sweep(ctx context.Context, progress io.Writer) error {
-	o, err := cacheOwner()
+	o, err := newOwner()
 	if err != nil {
 		return err
 	}
@@ -109,14 +101,12 @@ func (f *Factory) reserve(ctx context.Context) error {
 	if cap(f.reserved) == 0 {
 		return nil
 	}
-	for n := 1; len(f.reserved) < cap(f.reserved); n++ {
-		c, err := f.owner.claimIfFree(ctx, n, f.progress)
+	for range cap(f.reserved) {
+		c, err := f.owner.claimNext(ctx, f.progress)
 		if err != nil {
 			return err
 		}
-		if c != nil {
-			f.reserved <- c
-		}
+		f.reserved <- c
 	}
 	return f.owner.removeIdle(ctx, f.keep, f.progress)
 }
@@ -127,11 +117,7 @@ func (f *Factory) claim(ctx context.Context) (*claim, error) {
 	case c := <-f.reserved:
 		return c, nil
 	default:
-	}
-	for n := 1; ; n++ {
-		if c, err := f.owner.claimIfFree(ctx, n, f.progress); c != nil || err != nil {
-			return c, err
-		}
+		return f.owner.claimNext(ctx, f.progress)
 	}
 }
 

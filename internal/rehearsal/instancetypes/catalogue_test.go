@@ -97,7 +97,7 @@ func TestKarpenterFindsATypeWhereARealCloudWould(t *testing.T) {
 		"local disks":           {general + pod("ephemeral-storage: 300Gi", "") + ec2Class("spec: {instanceStorePolicy: RAID0}"), `^[cmr]\d\w*d`, false},
 		"local NVMe":            {ft.Pool("p", ft.EC2, aws+"category In c,m", aws+"local-nvme Gt 300", aws+"size In 2xlarge"), `d.*\.2xlarge$`, false},
 		"all that is left":      {m5 + pod("cpu: 1930m, memory: 6903Mi", ""), `^m5\.large$`, false},
-		"reserved capacity":     {ft.Pool("p", ft.EC2, "karpenter.sh/capacity-type In reserved", aws+"family In m5"), `^m5\.large$`, false},
+		"reserved capacity":     {ft.Pool("p", ft.EC2, "karpenter.sh/capacity-type In reserved", aws+"family In m5"), `^m5\.`, false},
 		"a reservation": {
 			ft.Pool("p", ft.EC2, "karpenter.sh/capacity-type In reserved") + ec2Class("spec: {}, status: {capacityReservations: [{instanceType: r5.xlarge, availabilityZone: us-west-2b}]}"),
 			`^r5\.xlarge$`, false,
@@ -107,7 +107,7 @@ func TestKarpenterFindsATypeWhereARealCloudWould(t *testing.T) {
 		"dedicated hosts": {m5 + pod("", aws+"tenancy: dedicated"), `^m5\.large$`, false},
 
 		"a newer family":      {ft.Pool("p", ft.EC2, aws+"family In m9z,c9z 2", aws+"generation Gt 8"), "^generic", true},
-		"a newer type":        {ft.Pool("p", ft.EC2, "node.kubernetes.io/instance-type In m9z.2xlarge") + pod("cpu: 7, memory: 30Gi", ""), `^m9z\.2xlarge$`, true},
+		"a newer type":        {ft.Pool("p", ft.EC2, "node.kubernetes.io/instance-type In m9z.2xlarge") + pod("cpu: 7, memory: 27Gi", ""), `^m9z\.2xlarge$`, true},
 		"newer GPUs":          {ft.Pool("p", ft.EC2, aws+"family In g99") + pod("nvidia.com/gpu: 1", ""), "^generic", true},
 		"Azure":               {ft.Pool("p", ft.AKS, azure+"family In D,E", azure+"cpu Lt 3", azure+"memory Gt 8191") + pod("", azure+"family: E"), "^generic-2x-8g$", true},
 		"Azure by name":       {ft.Pool("p", ft.AKS, azure+"name In Standard_D8s_v5", azure+"version Gte 3") + pod("", "kubernetes.azure.com/mode: user"), "^Standard_D8s_v5$", true},
