@@ -27,11 +27,12 @@ func (p *Plan) settings(karpenter string) []report.Setting {
 	if p.instanceTypes.Approximate {
 		types = append(types, "generic ones")
 	}
+	behaviours := lo.Map(p.fleet.Pools, func(pool *fleet.Pool, _ int) string { return p.describeCloud(p.cloudOf(pool)) })
 	return []report.Setting{
 		{Name: "Karpenter", Value: karpenter},
 		{Name: "Feature gates", Value: assignments("", lo.Assign(gates, p.Settings.FeatureGates))},
 		{Name: "Flags", Value: assignments("--", flags)},
-		{Name: "Cloud", Value: strings.Join(lo.UniqMap(p.fleet.Pools, func(pool *fleet.Pool, _ int) string { return p.describeCloud(p.cloudOf(pool)) }), "\n")},
+		{Name: "Cloud", Value: strings.Join(lo.Uniq(behaviours), "\n")},
 		{Name: "Repair policies", Value: p.repairs()},
 		{Name: "Node boot time", Value: report.Span(p.BootTime.Seconds())},
 		{Name: "Pod start-up time", Value: report.Span(p.PodStartTime.Seconds())},

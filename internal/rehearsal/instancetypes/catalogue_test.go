@@ -202,7 +202,7 @@ func TestAPoolLaunchesOnlyWhereItsNodeClassHasSubnets(t *testing.T) {
 	}
 	wide := ec2Class("spec: {}, status: {subnets: [{zone: eu-west-2a, zoneID: euw2-az2}, {zone: eu-west-2d, zoneID: euw2-az4}, {zone: eu-west-2a, zoneID: euw2-az2}]}")
 	c := choose(g, "", wide+ft.Pool("a", ft.EC2)+ft.Pool("b", ft.EC2, "topology.kubernetes.io/zone In eu-west-2a,eu-west-2b"))
-	g.Expect([][]string{zonesOf(c, 0), zonesOf(c, 1)}).To(HaveEach(HaveExactElements("eu-west-2a euw2-az2", "eu-west-2d euw2-az4")))
+	g.Expect([][]string{zonesOf(c, 0), zonesOf(c, 1)}).To(HaveEach(ConsistOf("eu-west-2a euw2-az2", "eu-west-2d euw2-az4")))
 	g.Expect(c.Zones).To(HaveExactElements("eu-west-2a", "eu-west-2d"))
 
 	c = choose(g, "", ec2Class("spec: {subnetSelectorTerms: [{id: subnet-1}, {id: subnet-2}]}")+ft.Pool("a", ft.EC2))

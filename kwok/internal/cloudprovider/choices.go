@@ -63,7 +63,7 @@ func fleetRequest(choices []choice, minValues bool) []choice {
 			})
 		}
 	}
-	types := lo.Slice(lo.UniqMap(choices, func(c choice, _ int) string { return c.instanceType.Name }), 0, mostFleetTypes)
+	types := lo.Slice(lo.Uniq(lo.Map(choices, func(c choice, _ int) string { return c.instanceType.Name })), 0, mostFleetTypes)
 	choices = slices.DeleteFunc(choices, func(c choice) bool { return !slices.Contains(types, c.instanceType.Name) })
 	return prefer(choices, sold(karpv1.CapacityTypeSpot))
 }

@@ -77,9 +77,12 @@ func TestAWSAsksForOneCapacityTypeAndSixtyTypes(t *testing.T) {
 	g := NewWithT(t)
 	ctx, p := setUp(t, fault.Spec{Type: fault.InsufficientCapacity, Offerings: fault.Offerings{CapacityTypes: []string{"spot"}}})
 	sell(p, clouds.AWS, lo.Times(61, func(i int) pricelist.Type {
-		return listedType(fmt.Sprintf("t%02d", i), "", 2, map[string]float64{"spot": 1, "on-demand": 2})
+		return listedType(fmt.Sprintf("t%02d", i), "", 2, map[string]float64{"spot": 1 + float64(i)/100, "on-demand": 2})
 	})...)
-	g.Expect(lo.Times(3, func(int) string { return launchIn(ctx, p, "one") })).To(HaveExactElements("refused", "refused", "t00 a on-demand"))
+	g.Expect(launchIn(ctx, p, "one")).To(Equal("refused"))
+	g.Expect(unavailableTo(ctx, p, "one")).To(And(HaveLen(2*60), Not(ContainElement("t60 a"))))
+	g.Expect(launchIn(ctx, p, "one")).To(Equal("refused"))
+	g.Expect(launchIn(ctx, p, "one")).To(Equal("t00 a on-demand"))
 }
 
 func TestAWSPassesOverMetalAndDearSpot(t *testing.T) {
