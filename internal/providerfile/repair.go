@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rules"
 )
 
 // Repair is one of the provider's repair policies.
@@ -43,10 +44,19 @@ type Condition struct {
 
 var conditionSyntax = regexp.MustCompile(`^([\w./-]+)=(True|False|Unknown)(?:/(.*))?$`)
 
+// wellKnown are the conditions of the kubelet, of the node problem detector and of EKS's node monitoring agent.
+var wellKnown = []string{
+	"Ready", "DiskPressure", "MemoryPressure", "PIDPressure", "NetworkUnavailable", "KernelDeadlock", "ReadonlyFilesystem",
+	"AcceleratedHardwareReady", "ContainerRuntimeReady", "KernelReady", "NetworkingReady", "StorageReady",
+}
+
 func (c *Condition) UnmarshalText(text []byte) error {
 	parts := conditionSyntax.FindStringSubmatch(string(text))
 	if parts == nil {
 		return errors.New("a condition is type=status[/reason], with the status True, False or Unknown, such as StorageReady=False/IOError")
+	}
+	if i := slices.IndexFunc(wellKnown, func(known string) bool { return strings.EqualFold(known, parts[1]) }); i >= 0 && wellKnown[i] != parts[1] {
+		return fmt.Errorf("no Node has the condition %s, since case matters; write %s", parts[1], wellKnown[i])
 	}
 	*c = Condition{corev1.NodeConditionType(parts[1]), corev1.ConditionStatus(parts[2]), parts[3]}
 	return nil
@@ -63,8 +73,8 @@ func (c Condition) String() string {
 
 // Covers reports whether the policy applies to a condition.
 func (r Repair) Covers(c Condition) bool {
-	matches, _ := regexp.MatchString(r.ReasonRegex, c.Reason) // Load has checked it
-	return r.Condition.Type == c.Type && r.Condition.Status == c.Status && matches
+	policy := provider.RepairPolicy{Condition: r.Condition.Type, Status: r.Condition.Status, ReasonRegex: r.ReasonRegex}
+	return rules.Applies(policy, corev1.NodeCondition{Type: c.Type, Status: c.Status, Reason: c.Reason})
 }
 
 // Policies returns the repair policies as Karpenter takes them. Of those without a reasonRegex, the first that

@@ -2,6 +2,8 @@ package rehearsal
 
 import (
 	"io"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -63,6 +65,16 @@ func TestFlagsOverrideTheFilesAndTheFilesTheDefaults(t *testing.T) {
 	g.Expect(p.instanceTypes.InterruptionQueue).To(BeTrue())
 	capacity := p.instanceTypes.Pools["p"].Types[""][0].Capacity
 	g.Expect(capacity.Pods().String() + " " + capacity.Memory().String()).To(Equal("20 6Gi"))
+}
+
+func TestHelmValuesAreReadBesideTheManifests(t *testing.T) {
+	g, dir := NewWithT(t), t.TempDir()
+	g.Expect(os.WriteFile(filepath.Join(dir, "values.yaml"), []byte("settings:\n  featureGates:\n    nodeRepair: true\n"), 0o600)).To(Succeed())
+	g.Expect(os.WriteFile(filepath.Join(dir, "pool.yaml"), []byte(ft.Pool("p", ft.EC2)), 0o600)).To(Succeed())
+	p, err := Read(Options{Files: []string{dir}, Scenario: "quiet", Length: time.Hour}, io.Discard)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(p.Settings.FeatureGates).To(HaveKeyWithValue("NodeRepair", true))
+	g.Expect(p.Notes.Text()).NotTo(ContainSubstring("values.yaml"))
 }
 
 func TestSettingsThatCannotBeHonouredAreWarnedOf(t *testing.T) {

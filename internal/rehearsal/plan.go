@@ -94,7 +94,7 @@ func Read(opts Options, help io.Writer) (*Plan, error) {
 		if edit.Manifests, err = fleet.Read([]string{path}, opts.Stdin, &p.Notes); err != nil {
 			return p, err
 		}
-		if len(edit.Manifests) == 0 {
+		if !slices.ContainsFunc(edit.Manifests, manifest.Document.IsManifest) {
 			return p, fmt.Errorf("--then %s has no manifest; give whole objects, as for kubectl apply", path)
 		}
 		p.events = append(p.events, edit)
@@ -108,6 +108,13 @@ func Read(opts Options, help io.Writer) (*Plan, error) {
 	p.readInstallation(batches)
 	if p.fleet, err = fleet.Adapt(batches, &p.Notes); err != nil {
 		return p, err
+	}
+	for _, event := range p.events {
+		for _, named := range event.Deletions {
+			if _, err := p.fleet.Find(named); err != nil {
+				return p, err
+			}
+		}
 	}
 	p.completeSettings()
 	return p, p.chooseInstanceTypes()
