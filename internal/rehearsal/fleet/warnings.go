@@ -14,13 +14,14 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/karpenter-sawhorse/sawhorse/internal/clouds"
 	"github.com/karpenter-sawhorse/sawhorse/internal/manifest"
 )
 
 // podless are the API groups, and kinds of other groups, that are known to make no pods. Any other may.
 var podless = []string{
 	"apiextensions.k8s.io", "apiregistration.k8s.io", "snapshot.storage.k8s.io", "autoscaling.k8s.io", "secrets-store.csi.x-k8s.io",
-	"karpenter.sh", AWS, Azure, "elbv2.k8s.aws", "vpcresources.k8s.aws", "crd.k8s.amazonaws.com", "cert-manager.io", "external-secrets.io",
+	"karpenter.sh", clouds.AWSGroup, clouds.AzureGroup, "elbv2.k8s.aws", "vpcresources.k8s.aws", "crd.k8s.amazonaws.com", "cert-manager.io", "external-secrets.io",
 	"bitnami.com", "kyverno.io", "cilium.io", "projectcalico.org", "traefik.io", "networking.istio.io", "security.istio.io", "source.toolkit.fluxcd.io",
 	"HTTPRoute.gateway.networking.k8s.io", "GRPCRoute.gateway.networking.k8s.io", "GatewayClass.gateway.networking.k8s.io",
 	"ServiceMonitor.monitoring.coreos.com", "PodMonitor.monitoring.coreos.com", "PrometheusRule.monitoring.coreos.com",
