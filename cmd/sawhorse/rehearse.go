@@ -32,8 +32,8 @@ const (
 
 type rehearseFlags struct {
 	rehearsal.Options
-	start, minAvailability, printScenario string
-	maxRecovery                           time.Duration
+	start, minAvailability, printScenario, summary string
+	maxRecovery                                    time.Duration
 }
 
 func rehearseCommand() *cobra.Command {
@@ -45,8 +45,8 @@ func rehearseCommand() *cobra.Command {
 No real cluster or cloud is touched. The built-in scenarios are
   ` + strings.Join(scenario.Names(), ", ") + `
 
-The exit status is 1 if an invariant breaks, a workload never runs, the cluster does not converge or
-a goal is missed, 2 for bad usage or files, and 130 if the rehearsal was interrupted.`,
+The exit status is 1 if an invariant breaks, a workload never runs, the cluster does not converge, a fault
+hits nothing or a goal is missed, 2 for bad usage or files, and 130 if the rehearsal was interrupted.`,
 		Example: `  sawhorse rehearse -f nodepools.yaml -f apps/ --scenario zone-outage --min-availability 66%
   helm template ./chart | sawhorse rehearse -f - -f nodepools.yaml --scenario random --for 24h
   sawhorse rehearse -f cluster/ --then new-ami.yaml --start 2027-01-09T02:00
@@ -58,6 +58,7 @@ a goal is missed, 2 for bad usage or files, and 130 if the rehearsal was interru
 	flags.StringArrayVarP(&f.Files, "filename", "f", nil, "the manifests in this `path`: a file, a directory, or - for the standard input; may be repeated")
 	flags.Var((*pathFlag)(&f.Scenario), "scenario", "a built-in scenario's `name`, or a file (default node-failures, or quiet with --then)")
 	flags.StringArrayVar(&f.Then, "then", nil, "apply the edits in this `path` later; several are spread evenly, in order")
+	flags.BoolVar(&f.Prune, "prune", false, "take --then for the new version of the first -f, and delete what it no longer has")
 	flags.DurationVar(&f.Length, "for", time.Hour, "the cluster `time` that the scenario lasts")
 	flags.Int64Var(&f.Seed, "seed", 0, "the `number` that decides the faults (default random)")
 	flags.StringVar(&f.start, "start", "", "the `time` at which the scenario begins, such as 2027-01-09T02:00, in UTC unless it says (default now)")
@@ -78,6 +79,7 @@ a goal is missed, 2 for bad usage or files, and 130 if the rehearsal was interru
 	flags.Var((*pathFlag)(&f.InstanceTypes), "instance-types", "sell the instance types in this `file`, in the format of Karpenter's KWOK provider")
 	flags.Var((*pathFlag)(&f.Karpenter), "karpenter", "rehearse with the checkout of Karpenter in this `dir` instead of the release")
 	flags.Var((*pathFlag)(&f.Artifacts), "artifacts", "write the results to this `dir` (default "+artifacts.DefaultName+")")
+	flags.Var((*pathFlag)(&f.summary), "summary", "append the answer in Markdown to this `file`")
 	flags.StringVar(&f.printScenario, "print-scenario", "", "print the built-in scenario of this `name`, to start your own from, and do nothing else")
 	lo.Must0(cmd.RegisterFlagCompletionFunc("scenario", cobra.FixedCompletions(scenario.Names(), cobra.ShellCompDirectiveDefault)))
 	return cmd
@@ -96,6 +98,9 @@ func (f *rehearseFlags) run(cmd *cobra.Command, args []string) error {
 	result, err := rehearsal.Run(ctx, f.Options, cmd.OutOrStdout(), cmd.ErrOrStderr())
 	if errors.Is(err, flag.ErrHelp) {
 		return nil
+	}
+	if err == nil && f.summary != "" {
+		err = appendTo(f.summary, result.Markdown())
 	}
 	return statusOfRun(ctx, result, err)
 }

@@ -29,6 +29,8 @@ type Options struct {
 	// Files are applied at the start, and each of Then later. Stdin is read for fleet.Stdin.
 	Files, Then []string
 	Stdin       io.Reader
+	// Prune deletes, with the edit, what only the first of Files has.
+	Prune bool
 	// Scenario is a built-in one's name, or a file.
 	Scenario string
 	Start    time.Time
@@ -114,6 +116,11 @@ func Read(opts Options, help io.Writer) (*Plan, error) {
 			if _, err := p.fleet.Find(named); err != nil {
 				return p, err
 			}
+		}
+	}
+	if opts.Prune {
+		if err := p.prune(); err != nil {
+			return p, err
 		}
 	}
 	p.completeSettings()
