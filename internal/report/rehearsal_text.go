@@ -10,7 +10,6 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"github.com/samber/lo"
 )
@@ -176,13 +175,7 @@ func listed(heading string, lines []string) string {
 	if len(lines) == 0 {
 		return ""
 	}
-	plain := strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' {
-			return ' '
-		}
-		return r
-	}, strings.Join(lines, "\n"))
-	return fmt.Sprintf("\n%s:\n%s", heading, indent(plain))
+	return fmt.Sprintf("\n%s:\n%s", heading, indent(printable(strings.Join(lines, "\n"))))
 }
 
 func columns(rows []string) string {

@@ -132,8 +132,8 @@ func (r *reading) whyDeleted(m *node) (reason, detail string) {
 		return string(karpv1.DisruptionReasonUnhealthy), unhealthy(deleted)
 	case pool.Gone || pool.Object != nil && history.Deleting(pool.Object):
 		return poolDeleted, ""
-	case r.hit(m, deleted.At) != nil && unhealthy(deleted) != "": // the cloud's doing, as when it replaces a dead host
-		return "InstanceLost", unhealthy(deleted)
+	case r.hit(m, deleted.At, fault.HostFails) != nil: // which the provider replaces by itself
+		return "HostFailed", ""
 	case lo.FromPtr(pool.Object).Spec.Replicas != nil:
 		return scaledDown, ""
 	}

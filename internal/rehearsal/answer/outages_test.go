@@ -16,6 +16,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/fleet"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 	"github.com/karpenter-sawhorse/sawhorse/kwok"
 )
 
@@ -162,6 +163,12 @@ func TestADaemonSetHasAnAvailabilityOfItsOwn(t *testing.T) {
 	s.put(58, pending)
 	_, failures = s.answer(Goals{})
 	g.Expect(failures).To(HaveExactElements(MatchRegexp("agent did not converge, and ended with 1 of 2 pods: .* does not fit on node-2")))
+}
+
+func TestNoneOfTwoIsLowerThanNoneOfOne(t *testing.T) {
+	w := &workload{Workload: report.Workload{Levels: []report.Level{{At: 1, Of: 1}, {At: 1, Of: 2}, {At: 9, Ready: 1, Of: 3}}}}
+	newStory().measure(w)
+	NewWithT(t).Expect([]report.Level{*w.Lowest, w.outages[0].Lowest}).To(HaveEach(report.Level{At: 1, Of: 2}))
 }
 
 func TestACronJobWhosePodsGetNoNodeFails(t *testing.T) {

@@ -91,7 +91,7 @@ func (e Evidence) trace(w *workload) {
 func (e Evidence) measure(w *workload) {
 	w.Recovered = true
 	for i, l := range w.Levels {
-		if l.Of > 0 && (w.Lowest == nil || l.Percent() < w.Lowest.Percent()) {
+		if l.Of > 0 && (w.Lowest == nil || lower(l, *w.Lowest)) {
 			w.Lowest, w.LowestAvailability = &report.Level{At: l.At, Ready: min(l.Ready, l.Of), Of: l.Of}, new(l.Percent())
 		}
 		if l.Ready < l.Of && w.Recovered {
@@ -100,12 +100,15 @@ func (e Evidence) measure(w *workload) {
 		if w.Recovered = l.Ready >= l.Of; !w.Recovered {
 			o := &w.outages[len(w.outages)-1]
 			o.Seconds, o.AtEnd = lo.NthOr(w.Levels, i+1, report.Level{At: e.since(e.End)}).At-o.At, i == len(w.Levels)-1
-			if w.RecoverySeconds = max(w.RecoverySeconds, o.Seconds); l.Percent() < o.Lowest.Percent() {
+			if w.RecoverySeconds = max(w.RecoverySeconds, o.Seconds); lower(l, o.Lowest) {
 				o.Lowest = l
 			}
 		}
 	}
 }
+
+// lower takes 0 of 2 for lower than 0 of 1.
+func lower(a, b report.Level) bool { return a.Percent() < b.Percent() || a.Ready == 0 && a.Of > b.Of }
 
 // countRemovals leaves out the pods that their own controller removed, as in a rollout.
 func (e Evidence) countRemovals(w *workload) {
