@@ -31,6 +31,7 @@ var rules = []struct {
 }{
 	{"specs know no provider and no kind of cluster", "~framework|~suites", reachable, "~kwok|sigs.k8s.io/(kwok|kind|karpenter/kwok)", ""},
 	{"a bug in Karpenter cannot move an expectation", "~framework|~suites", direct, "sigs.k8s.io/karpenter", "sigs.k8s.io/karpenter/pkg/apis"},
+	{"our specs use only what anybody's can", "~suites/[^/]+", direct, "~(.*/)?internal", "~internal/rules/requirement"},
 	{"the framework knows no spec", "~framework|~kwok", reachable, "~suites", ""},
 	{"Karpenter's test code is not ours", "~.*", withTests, "sigs.k8s.io/karpenter/(pkg/)?test", ""},
 	{"the cloud shares the Fault type and nothing with it", "~framework/fault", reachable, "~.*", ""},
@@ -39,7 +40,7 @@ var rules = []struct {
 
 // layers go from the bottom up, and a package is in the first that matches it. Package suites itself is an entry point.
 var layers = []string{
-	"~internal/(build|clock|clouds|invariant|manifest|pricelist|proc|recorder|report|rules)|~framework/(fault|history|provider|internal)|~kind-config",
+	"~internal/(build|clock|clouds|invariant|manifest|proc|recorder|report|rules)|~framework/(fault|history|provider|internal)|~kind-config",
 	"~framework|~suites/.+|~kwok",
 	"~internal/(cluster|diagnose|providerfile|selection)",
 	"~internal/(playground|rehearsal|runner|scenario)|~suites$",

@@ -97,6 +97,7 @@ func Adapt(batches [][]manifest.Document, notes *report.Notes) (*Fleet, error) {
 	if len(a.Pools) == 0 {
 		return nil, ErrNoPool
 	}
+	a.findClassVersions(batches)
 	a.warnOfIdleBudgets()
 	a.leaveOutForeignPods()
 	a.addSampleWorkloads()
