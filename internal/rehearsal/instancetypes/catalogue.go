@@ -27,8 +27,6 @@ type Catalogue struct {
 	pricelist.List
 	// Zones are those in which any pool can launch.
 	Zones []string
-	// MainZone is where most pods should land, since the cloud takes the first zone that will do.
-	MainZone string
 	// Approximate is set if there are generic types.
 	Approximate bool
 	// Sources name the lists of types that were used.
@@ -68,7 +66,6 @@ func For(f *fleet.Fleet, opts Options, notes *report.Notes) (*Catalogue, error) 
 	}
 	c.publish()
 	c.warnOfUnknowns(f)
-	c.MainZone = c.mainZone(f)
 	return c, nil
 }
 

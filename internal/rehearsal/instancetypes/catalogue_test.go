@@ -213,15 +213,15 @@ func TestZonesComeFromTheFiles(t *testing.T) {
 	const zone = "topology.kubernetes.io/zone"
 	class := ft.Object("storage.k8s.io/v1", "StorageClass", "s", "allowedTopologies: [{matchLabelExpressions: [{key: topology.gke.io/zone, values: [us-east1-d]}]}]")
 	for manifests, want := range map[string]string{
-		ft.Pool("p", ft.EC2):                           "us-west-2a: us-west-2a us-west-2b us-west-2c",
-		ft.Pool("p", ft.KWOK):                          "test-zone-a: test-zone-a test-zone-b test-zone-c",
-		ft.Pool("p", ft.AKS, zone+" In eastus-2"):      "eastus-2: eastus-1 eastus-2 eastus-3",
-		ft.Pool("p", ft.EC2, zone+" NotIn us-east-1b"): "us-east-1a: us-east-1a us-east-1c us-east-1d",
-		ft.Pool("p", ft.GCE, zone+" In us-east1-b,us-east1-c,us-east1-f") + class + ft.Deployment("web", "", "nodeSelector: {"+zone+": us-east1-f}"): "us-east1-f: us-east1-b us-east1-c us-east1-d us-east1-f",
+		ft.Pool("p", ft.EC2):                           "us-west-2a us-west-2b us-west-2c",
+		ft.Pool("p", ft.KWOK):                          "test-zone-a test-zone-b test-zone-c",
+		ft.Pool("p", ft.AKS, zone+" In eastus-2"):      "eastus-1 eastus-2 eastus-3",
+		ft.Pool("p", ft.EC2, zone+" NotIn us-east-1b"): "us-east-1a us-east-1c us-east-1d",
+		ft.Pool("p", ft.GCE, zone+" In us-east1-b,us-east1-c,us-east1-f") + class + ft.Deployment("web", "", "nodeSelector: {"+zone+": us-east1-f}"): "us-east1-b us-east1-c us-east1-d us-east1-f",
 	} {
 		g := NewWithT(t)
 		m := choose(g, "", manifests)
-		g.Expect(m.MainZone + ": " + strings.Join(m.Zones, " ")).To(Equal(want))
+		g.Expect(strings.Join(m.Zones, " ")).To(Equal(want))
 	}
 }
 

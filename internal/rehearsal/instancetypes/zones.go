@@ -97,14 +97,3 @@ func (c *Catalogue) zonesFor(d demand) []string {
 		return d.needs.Get(corev1.LabelTopologyZone).Has(zone) && d.needs.Get(pricelist.ZoneIDLabel).Has(c.ZoneIDs[zone])
 	})
 }
-
-// mainZone depends on the files alone, so that the same command always fails the same zone.
-func (c *Catalogue) mainZone(f *fleet.Fleet) string {
-	pods := map[string]int{c.Zones[0]: 0}
-	for _, w := range f.Workloads {
-		if zones := lo.FlatMap(c.demandsOf(&w.Pod), func(d demand, _ int) []string { return c.zonesFor(d) }); len(zones) > 0 {
-			pods[slices.Min(zones)] += w.Replicas
-		}
-	}
-	return slices.MaxFunc(slices.Sorted(maps.Keys(pods)), func(a, b string) int { return pods[a] - pods[b] })
-}
