@@ -45,6 +45,8 @@ type Options struct {
 	// Lean makes the cluster quicker. It publishes no OpenAPI documents, which kubectl apply and explain need, and keeps
 	// managed fields only for objects that have been applied.
 	Lean bool
+	// RealNodes makes pressure evict pods, and leaves Kubernetes' brakes on eviction as they are in a real cluster.
+	RealNodes bool
 	// Fleet tunes the cluster for that many nodes. With more than 100, a silent node takes longer to be noticed.
 	Fleet int
 	// Cores are where a cluster on the skipping clock runs.

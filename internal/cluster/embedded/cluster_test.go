@@ -3,8 +3,11 @@ package embedded_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -40,6 +43,7 @@ func TestCluster(t *testing.T) {
 		NewWithT(t).Expect(c.Now().Sub(date)).To(BeNumerically("~", 12*time.Minute, 2*time.Minute))
 	})
 	t.Run("admits only whom it knows, to what they may", func(t *testing.T) { isGuarded(t, c) })
+	t.Run("listens only on loopback", func(t *testing.T) { listensOnLoopback(t, c) })
 	t.Run("runs the controllers and the scheduler", func(t *testing.T) { runsWorkloads(t, c) })
 	t.Run("enforces admission policies", func(t *testing.T) { enforcesPolicies(t, c) })
 	t.Run("tracks the fields only of what is applied", func(t *testing.T) { tracksAppliedFields(t, c) })
@@ -74,6 +78,32 @@ func isGuarded(t *testing.T, c *embeddedtest.Cluster) {
 	for _, log := range logs {
 		g.Expect(os.ReadFile(log)).NotTo(ContainSubstring(c.Config().BearerToken))
 	}
+}
+
+// listensOnLoopback reads the kernel's tables of sockets, where an address is in hexadecimal and state 0A is LISTEN.
+func listensOnLoopback(t *testing.T, c *embeddedtest.Cluster) {
+	if runtime.GOOS != "linux" {
+		t.Skip("it reads /proc")
+	}
+	listening := map[string]string{}
+	for _, table := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
+		text, _ := os.ReadFile(table) // there may be no IPv6
+		for line := range strings.Lines(string(text)) {
+			if fields := strings.Fields(line); fields[3] == "0A" {
+				listening["socket:["+fields[9]+"]"] = fields[1]
+			}
+		}
+	}
+	var addresses []string
+	for name, pid := range c.PIDs() {
+		descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
+		for _, descriptor := range descriptors {
+			if target, _ := os.Readlink(descriptor); listening[target] != "" {
+				addresses = append(addresses, name+" "+listening[target])
+			}
+		}
+	}
+	NewWithT(t).Expect(addresses).To(And(HaveLen(4), HaveEach(ContainSubstring(" 0100007F:"))))
 }
 
 func runsWorkloads(t *testing.T, c *embeddedtest.Cluster) {

@@ -101,7 +101,7 @@ var unusedControllers = []string{
 }
 
 func (c *Cluster) manager() proc.Spec {
-	return c.controlPlane(managerName,
+	spec := c.controlPlane(managerName,
 		"--kubeconfig="+kubeconfigFile,
 		"--leader-elect=false",
 		"--secure-port=0",
@@ -110,11 +110,12 @@ func (c *Cluster) manager() proc.Spec {
 		"--kube-api-burst=1000",
 		// Or it would make a directory under /usr/libexec.
 		"--flex-volume-plugin-dir="+c.private.Path("flexvolume"),
-		// Go on evicting pods when most of a zone is down, as in a large cluster.
-		"--large-cluster-size-threshold=0",
-		"--secondary-node-eviction-rate=0.1",
 		fmt.Sprint("--node-monitor-grace-period=", graceHeartbeats*c.opts.heartbeat()),
 	)
+	if !c.opts.RealNodes { // go on evicting pods when most of a zone is down, as in a large cluster
+		spec.Args = append(spec.Args, "--large-cluster-size-threshold=0", "--secondary-node-eviction-rate=0.1")
+	}
+	return spec
 }
 
 func (c *Cluster) scheduler() proc.Spec {
@@ -132,6 +133,7 @@ func (c *Cluster) cloud() proc.Spec {
 		"--kubeconfig=" + c.Kubeconfig(),
 		"--health-probe-bind-address=" + c.ports[cloudName].address(),
 		fmt.Sprint("--kubelets-only=", c.opts.Provider != nil),
+		fmt.Sprint("--real-nodes=", c.opts.RealNodes),
 		fmt.Sprint("--heartbeat=", c.opts.heartbeat()),
 	}, c.opts.CloudArgs...)...)
 }

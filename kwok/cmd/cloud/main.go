@@ -8,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -36,6 +37,11 @@ func main() {
 		return nil
 	})
 	flags.BoolVar(&opts.KubeletsOnly, "kubelets-only", false, "play only kubelets and their faults, for another provider's Nodes")
+	flags.BoolVar(&opts.RealNodes, "real-nodes", false, "evict pods under pressure, and let a fault for every node reach the anchor")
+	flags.Func("zones", "spread the volumes that bind at once over these `zones`, separated by commas", func(zones string) error {
+		opts.Zones = strings.FieldsFunc(zones, func(r rune) bool { return r == ',' })
+		return nil
+	})
 	_ = flags.Parse(os.Args[1:]) // exits on error
 
 	klog.SetLogger(log.Log)

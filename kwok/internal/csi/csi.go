@@ -1,4 +1,4 @@
-// Package csi plays a storage driver with zonal volumes. Kubernetes' own controllers bind, attach and detach them.
+// Package csi plays the storage drivers of disks, shared file systems and local volumes. Kubernetes' own controllers bind, attach and detach them.
 package csi
 
 import (
@@ -31,6 +31,8 @@ const (
 type Driver struct {
 	Client client.Client
 	Board  *faults.Board
+	// Zones are those over which volumes that bind at once are spread. With none, they all go to one.
+	Zones []string
 }
 
 // Register starts the driver with the manager.

@@ -19,6 +19,7 @@ import (
 const (
 	injectedBy     = "Injected by Fault "
 	bootingMessage = "The machine is still booting"
+	easedMessage   = "The pressure has ended, and is reported for a while longer"
 )
 
 var healthy = []corev1.NodeCondition{
@@ -28,7 +29,11 @@ var healthy = []corev1.NodeCondition{
 	{Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady"},
 }
 
-var notReady = fault.Condition{Type: corev1.NodeReady, Status: corev1.ConditionFalse, Reason: "KubeletNotReady"}
+var (
+	notReady       = fault.Condition{Type: corev1.NodeReady, Status: corev1.ConditionFalse, Reason: "KubeletNotReady"}
+	diskPressure   = fault.Condition{Type: corev1.NodeDiskPressure, Status: corev1.ConditionTrue, Reason: "KubeletHasDiskPressure"}
+	memoryPressure = fault.Condition{Type: corev1.NodeMemoryPressure, Status: corev1.ConditionTrue, Reason: "KubeletHasInsufficientMemory"}
+)
 
 // reportConditions sets the conditions that the state calls for, and clears those that it no longer does.
 // It leaves alone what anyone else has set, except the node controller's guesses about a kubelet that was silent.
@@ -44,6 +49,12 @@ func reportConditions(status *corev1.NodeStatus, s state, now time.Time) (again 
 			wanted = append(wanted, corev1.NodeCondition{
 				Type: condition.Type, Status: condition.Status, Reason: cmp.Or(condition.Reason, "Injected"), Message: injectedBy + hold.Name,
 			})
+		}
+	}
+	for _, current := range status.Conditions {
+		if left := lingering(current, now); s.realNode && left > 0 {
+			current.Message, again = easedMessage, loop.Sooner(again, left)
+			wanted = append(wanted, current)
 		}
 	}
 	for _, condition := range healthy {
@@ -69,9 +80,9 @@ func conditionOf(hold faults.Hold, now time.Time) (condition fault.Condition, on
 	case fault.NotReady:
 		return notReady, true, 0
 	case fault.DiskPressure:
-		return fault.Condition{Type: corev1.NodeDiskPressure, Status: corev1.ConditionTrue, Reason: "KubeletHasDiskPressure"}, true, 0
+		return diskPressure, true, 0
 	case fault.MemoryPressure:
-		return fault.Condition{Type: corev1.NodeMemoryPressure, Status: corev1.ConditionTrue, Reason: "KubeletHasInsufficientMemory"}, true, 0
+		return memoryPressure, true, 0
 	case fault.NodeCondition:
 		return hold.Spec.Condition, true, 0
 	case fault.Flapping:
@@ -82,8 +93,19 @@ func conditionOf(hold faults.Hold, now time.Time) (condition fault.Condition, on
 	}
 }
 
+// lingering returns how much longer a real kubelet would report a condition, if no fault sets it now.
+func lingering(condition corev1.NodeCondition, now time.Time) time.Duration {
+	switch {
+	case condition.Message == easedMessage:
+		return condition.LastHeartbeatTime.Add(pressureTransitionPeriod).Sub(now)
+	case condition.Reason == diskPressure.Reason || condition.Reason == memoryPressure.Reason:
+		return pressureTransitionPeriod
+	}
+	return 0
+}
+
 func ours(condition corev1.NodeCondition) bool {
-	return strings.HasPrefix(condition.Message, injectedBy) || condition.Message == bootingMessage ||
+	return strings.HasPrefix(condition.Message, injectedBy) || condition.Message == bootingMessage || condition.Message == easedMessage ||
 		condition.Reason == "NodeStatusUnknown" || condition.Reason == "NodeStatusNeverUpdated"
 }
 

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -49,6 +50,8 @@ type Kubelets struct {
 	PodStartTime time.Duration
 	// Heartbeat is how often each renews its lease.
 	Heartbeat time.Duration
+	// RealNodes makes pressure evict pods, and lets a fault for every node reach the anchor.
+	RealNodes bool
 
 	engine *kwok
 }
@@ -75,6 +78,16 @@ func (k *Kubelets) Register(ctx context.Context, mgr manager.Manager) error {
 		leases.Watches(&instance.Instance{}, &handler.EnqueueRequestForObject{})
 		pods.Watches(&instance.Instance{}, podsOn)
 	}
+	if k.RealNodes {
+		anchor := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []reconcile.Request { return faults.Itself(ctx, Anchor) })
+		nodes.Watches(&fault.Fault{}, anchor)
+		leases.Watches(&fault.Fault{}, anchor)
+		// It watches no Node, since a change of one must not hasten the next eviction.
+		evictions := loop.New(mgr, "kubelet.eviction").Watches(&fault.Fault{}, faults.OnVictims(faults.Itself, lo.Keys(scarce)...))
+		if err := evictions.Complete(loop.Each(k.Client, k.relievePressure)); err != nil {
+			return err
+		}
+	}
 	return errors.Join(
 		mgr.Add(k.engine),
 		mgr.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, podsByNode, nodeOfPod),
@@ -93,7 +106,8 @@ func (k *Kubelets) podsOn(ctx context.Context, node string) []reconcile.Request 
 // state is all that decides what one kubelet does.
 type state struct {
 	Machine
-	holds []faults.Hold
+	holds    []faults.Hold
+	realNode bool
 }
 
 // silencing are the faults that stop a kubelet.
@@ -112,6 +126,10 @@ func (k *Kubelets) stateOf(ctx context.Context, node *corev1.Node) (s state, err
 	s.BootID = cmp.Or(s.BootID, node.Status.NodeInfo.BootID)
 	if k.MachineOf == nil && s.BootID == "" { // every kubelet reports one, and another provider's Node may come without
 		s.BootID = string(node.UID)
+	}
+	if s.realNode = k.RealNodes; s.realNode && node.Name == Anchor {
+		s.holds, err = k.anchorHolds(ctx)
+		return s, err
 	}
 	s.holds, err = k.Board.Holding(ctx, node.Name)
 	s.holds = slices.DeleteFunc(s.holds, func(hold faults.Hold) bool {

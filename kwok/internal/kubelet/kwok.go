@@ -26,8 +26,11 @@ const (
 	succeeded stage = "succeeded"
 )
 
-// nextStageLabel selects the stage. It is set only on the copy of a pod that KWOK is given.
-const nextStageLabel = "sawhorse.test/next-stage"
+// These are set only on the copy of a pod that KWOK is given. One selects the stage, and stages/running.yaml reads the other.
+const (
+	nextStageLabel  = "sawhorse.test/next-stage"
+	whyUnreadyLabel = "sawhorse.test/why-unready"
+)
 
 var (
 	//go:embed stages/running.yaml
@@ -80,7 +83,7 @@ func (k *kwok) Start(ctx context.Context) error {
 
 // play takes a pod through a stage, soon, unless the pod has changed by then.
 func (k *kwok) play(ctx context.Context, pod *corev1.Pod, next stage) {
-	pod.Labels = labels.Merge(pod.Labels, labels.Set{nextStageLabel: string(next)})
+	pod.Labels = labels.Merge(pod.Labels, labels.Set{nextStageLabel: string(next), whyUnreadyLabel: whyUnready(pod)})
 	select {
 	case k.events <- informer.Event[*corev1.Pod]{Type: informer.Modified, Object: pod}:
 	case <-ctx.Done():

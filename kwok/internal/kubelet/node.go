@@ -7,8 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -16,19 +14,6 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/faults"
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/loop"
 )
-
-// Anchor is a Node that stays Ready and that no fault hits. Kubernetes evicts nothing while every node is down.
-const Anchor = "sawhorse-anchor"
-
-// NewAnchor returns the anchor. It has no hostname or zone, so that it is no domain of a topology.
-func NewAnchor() *corev1.Node {
-	node := &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: Anchor, Labels: labels.Merge(Simulated, nil)},
-		Spec:       corev1.NodeSpec{Taints: []corev1.Taint{{Key: "sawhorse.test/anchor", Effect: corev1.TaintEffectNoSchedule}}},
-	}
-	Introduce(node, Machine{})
-	return node
-}
 
 // Introduce fills in the status with which a kubelet registers its Node.
 func Introduce(node *corev1.Node, machine Machine) { report(node, state{Machine: machine}, time.Now()) }

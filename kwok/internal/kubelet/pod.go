@@ -7,6 +7,7 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -17,13 +18,17 @@ import (
 // What a pod can ask of its kubelet. The last two are what Karpenter's own suites use.
 const (
 	shutdownSeconds = "sawhorse.test/shutdown-seconds"
+	readySeconds    = "sawhorse.test/ready-seconds"
 	runSeconds      = "sawhorse.test/run-seconds"
 	deleteDelay     = "pod-delete.stage.kwok.x-k8s.io/delay"
 	behaviourLabel  = "kwok.x-k8s.io/stage"
 )
 
-// unhealthyReason is also in stages/running.yaml.
-const unhealthyReason = "LabelledUnhealthy"
+// The reasons for which a kubelet reports a running pod's containers as not ready.
+const (
+	unhealthyReason = "LabelledUnhealthy"
+	startingReason  = "ReadinessDelay"
+)
 
 // replay is how soon a stage is played again if nothing came of it. KWOK does not say when one fails.
 const replay = 10 * time.Second
@@ -55,6 +60,9 @@ func (k *Kubelets) syncPod(ctx context.Context, pod *corev1.Pod) (time.Duration,
 		return wait, nil
 	}
 	if pod.Status.Phase == corev1.PodPending {
+		if k.rejects(node, pod) {
+			return k.reject(ctx, pod)
+		}
 		if attached, err := k.volumesAttached(ctx, pod, node); !attached {
 			return 0, err
 		}
@@ -76,18 +84,42 @@ func (k *Kubelets) nextStage(pod *corev1.Pod, node *corev1.Node) (stage, time.Ti
 	if nodeReady && readinessIsStale(pod) {
 		return running, time.Time{}
 	}
-	if run, ok := seconds(pod.Annotations[runSeconds]); ok && pod.Status.StartTime != nil {
-		return succeeded, pod.Status.StartTime.Add(run)
+	run, ends := seconds(pod.Annotations[runSeconds])
+	end := startOf(pod).Add(run)
+	if nodeReady && podCondition(pod, corev1.ContainersReady).Reason == startingReason && (!ends || readyAt(pod).Before(end)) {
+		return running, readyAt(pod)
+	}
+	if ends && pod.Status.StartTime != nil {
+		return succeeded, end
 	}
 	return "", time.Time{}
 }
 
-// readinessIsStale is true when the label has come or gone, and when the node controller marked the pod unready for
+// startOf is now for a pod that is yet to start.
+func startOf(pod *corev1.Pod) time.Time { return lo.FromPtrOr(pod.Status.StartTime, metav1.Now()).Time }
+
+func readyAt(pod *corev1.Pod) time.Time {
+	delay, _ := seconds(pod.Annotations[readySeconds]) // unset is zero
+	return startOf(pod).Add(delay)
+}
+
+// whyUnready is empty if the pod's containers are ready.
+func whyUnready(pod *corev1.Pod) string {
+	switch {
+	case pod.Labels[behaviourLabel] == "unhealthy":
+		return unhealthyReason
+	case time.Until(readyAt(pod)) > 0:
+		return startingReason
+	}
+	return ""
+}
+
+// readinessIsStale is true when our reason has come or gone, and when the node controller marked the pod unready for
 // its node's sake. A pod whose containers someone else marked unready is left so.
 func readinessIsStale(pod *corev1.Pod) bool {
 	containers := podCondition(pod, corev1.ContainersReady)
-	if unhealthy := pod.Labels[behaviourLabel] == "unhealthy"; unhealthy || containers.Reason == unhealthyReason {
-		return unhealthy != (containers.Reason == unhealthyReason)
+	if reason := whyUnready(pod); reason != "" || containers.Reason == unhealthyReason || containers.Reason == startingReason {
+		return reason != containers.Reason
 	}
 	return containers.Status == corev1.ConditionTrue && podCondition(pod, corev1.PodReady).Status != corev1.ConditionTrue
 }

@@ -70,7 +70,7 @@ func (k *Kubelets) volumesInUse(ctx context.Context, node string) ([]corev1.Uniq
 	}
 	var inUse []corev1.UniqueVolumeName
 	for _, pod := range pods.Items {
-		if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		if ended(&pod) {
 			continue
 		}
 		// A pod with a claim that is not found has not started, and its start brings us here again.

@@ -40,6 +40,8 @@ type Options struct {
 	LiftAllStartupTaints   bool
 	LiftTaints             []string
 	KubeletsOnly           bool
+	RealNodes              bool
+	Zones                  []string
 }
 
 // Run simulates until the context ends.
@@ -57,14 +59,16 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 	}
 	cached := mgr.GetClient()
 	board := faults.NewBoard(cached, api)
-	kubelets := &kubelet.Kubelets{Client: cached, API: api, Board: board, PodStartTime: opts.PodStartTime, Heartbeat: opts.Heartbeat}
+	kubelets := &kubelet.Kubelets{
+		Client: cached, API: api, Board: board, PodStartTime: opts.PodStartTime, Heartbeat: opts.Heartbeat, RealNodes: opts.RealNodes,
+	}
 	placer := &faults.Controller{Client: cached, Board: board, Kubelets: kubelets}
 	candidates := []client.Object{&corev1.Node{}}
 	fixtures := []client.Object{kubelet.NewAnchor()}
 
 	if !opts.KubeletsOnly {
 		machines := &cloud.Cloud{Client: cached, API: api, Board: board, BootTime: opts.BootTime, LiftAllStartupTaints: opts.LiftAllStartupTaints}
-		driver := &csi.Driver{Client: cached, Board: board}
+		driver := &csi.Driver{Client: cached, Board: board, Zones: opts.Zones}
 		kubelets.MachineOf, placer.Cloud = machines.MachineOf, machines
 		candidates = append(candidates, &instance.Instance{})
 		fixtures = append(fixtures, &storagev1.CSIDriver{ObjectMeta: metav1.ObjectMeta{Name: names.CSIDriver}})

@@ -1,7 +1,8 @@
 {{/* Starts a pod, or brings the readiness of a running one up to date. */}}
 {{ $now := Now | Quote }}
 {{ $started := or .status.startTime Now | Quote }}
-{{ $ready := ne (or (index .metadata.labels "kwok.x-k8s.io/stage") "") "unhealthy" }}
+{{ $whyUnready := index .metadata.labels "sawhorse.test/why-unready" }}
+{{ $ready := not $whyUnready }}
 metadata:
   resourceVersion: {{ .metadata.resourceVersion | Quote }}
 status:
@@ -19,7 +20,7 @@ status:
   {{ range list "ContainersReady" "Ready" }}
   - type: {{ . }}
     status: {{ ternary "True" "False" $ready | Quote }}
-    reason: {{ ternary "null" "LabelledUnhealthy" $ready }}
+    reason: {{ or $whyUnready "null" }}
     message: null
     lastTransitionTime: {{ $now }}
   {{ end }}
