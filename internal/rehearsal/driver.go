@@ -170,7 +170,12 @@ func (d *driver) volumeZones(ctx context.Context) (map[string]string, error) {
 	var volumes corev1.PersistentVolumeList
 	err := d.api.List(ctx, &volumes)
 	return lo.SliceToMap(volumes.Items, func(volume corev1.PersistentVolume) (string, string) {
-		claim, terms := lo.FromPtr(volume.Spec.ClaimRef), lo.FromPtr(lo.FromPtr(volume.Spec.NodeAffinity).Required).NodeSelectorTerms
-		return claim.Namespace + "/" + claim.Name, strings.Join(lo.FirstOrEmpty(lo.FirstOrEmpty(terms).MatchExpressions).Values, " or ")
+		var zones []string
+		for _, term := range lo.FromPtr(lo.FromPtr(volume.Spec.NodeAffinity).Required).NodeSelectorTerms {
+			zonal, _ := lo.Find(term.MatchExpressions, func(e corev1.NodeSelectorRequirement) bool { return e.Key == corev1.LabelTopologyZone })
+			zones = append(zones, zonal.Values...)
+		}
+		claim := lo.FromPtr(volume.Spec.ClaimRef)
+		return claim.Namespace + "/" + claim.Name, strings.Join(lo.Uniq(zones), " or ")
 	}), err
 }

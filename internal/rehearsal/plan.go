@@ -138,9 +138,22 @@ func (p *Plan) prices() string {
 }
 
 // stuckAfter is longer than Kubernetes takes to give up on a node's pods, and to have them run on a new one.
-func (p *Plan) stuckAfter() time.Duration { return 5*time.Minute + p.BootTime + p.PodStartTime }
+func (p *Plan) stuckAfter() time.Duration {
+	start, stop := p.slowestPod()
+	return 5*time.Minute + p.BootTime + start + stop
+}
+
+// slowestPod is the longest that a pod takes to be available, and to stop. Both are bounded, so that one workload with
+// a grace period of a day does not hide all that is stuck.
+func (p *Plan) slowestPod() (start, stop time.Duration) {
+	for _, w := range p.fleet.Workloads {
+		start, stop = max(start, w.ReadyAfter+w.MinReady), max(stop, w.StopsAfter)
+	}
+	return p.PodStartTime + min(start, time.Hour), min(stop, 15*time.Minute)
+}
 
 // settling is how long before the scenario the cluster starts.
 func (p *Plan) settling() time.Duration {
-	return (4*time.Minute + p.BootTime + p.PodStartTime).Truncate(time.Minute)
+	start, _ := p.slowestPod()
+	return (4*time.Minute + p.BootTime + start).Truncate(time.Minute)
 }

@@ -100,7 +100,9 @@ func (d *driver) perform(ctx context.Context, binaries build.Binaries) (evidence
 	d.cluster, err = embedded.Start(ctx, embedded.Options{
 		Binaries: binaries, Dir: d.file("."), Settings: d.Settings, Start: d.Start.Add(-d.settling()), Lean: true, IdleStep: idleStep,
 		ControllerEnv: []string{pricelist.Variable + "=" + d.file(priceListFile)},
+		RealNodes:     true,
 		CloudArgs: []string{
+			"--zones=" + strings.Join(d.instanceTypes.Zones, ","),
 			fmt.Sprint("--boot-time=", d.BootTime), fmt.Sprint("--pod-start-time=", d.PodStartTime), "--lift-startup-taints", "--record=" + d.file(changesFile),
 		},
 	})

@@ -105,25 +105,6 @@ func TestOnlyPodsThatAskForOtherNodesAreLeftOut(t *testing.T) {
 	}
 }
 
-func TestEveryClaimCanBind(t *testing.T) {
-	g := NewWithT(t)
-	claim := func(name, fields string) string {
-		return ft.Object("v1", "PersistentVolumeClaim", name, "spec: {resources: {requests: {storage: 1Gi}}, "+fields+"}")
-	}
-	objects, _ := adapt(g, pool,
-		ft.Object("storage.k8s.io/v1", "StorageClass", "gp3", "provisioner: ebs.csi.aws.com, parameters: {kmsKeyId: '${KEY}'}, "+
-			"allowedTopologies: [{matchLabelExpressions: [{key: other, values: [x]}, {key: topology.ebs.csi.aws.com/zone, values: [eu-west-1b]}]}]"),
-		claim("classless", "accessModes: [ReadWriteOnce]"), claim("exported", "accessModes: [ReadWriteOnce], storageClassName: io2, volumeName: pvc-1"),
-		claim("shared", "accessModes: [ReadWriteMany], storageClassName: efs"),
-		ft.Deployment("web", "", "volumes: [{name: data, persistentVolumeClaim: {claimName: absent}}]"))
-	g.Expect(objects["StorageClass gp3"]).To(And(ContainSubstring("csi.sawhorse.test"), ContainSubstring("WaitForFirstConsumer"),
-		ContainSubstring(`[{"key":"topology.kubernetes.io/zone","values":["eu-west-1b"]}]`)))
-	g.Expect(objects["PersistentVolumeClaim default/classless"]).To(ContainSubstring(`"storageClassName":"sawhorse"`))
-	g.Expect(objects["PersistentVolumeClaim default/exported"]).NotTo(ContainSubstring("volumeName"))
-	g.Expect(objects["PersistentVolumeClaim default/shared"]).To(ContainSubstring(`"volumeName":"shared-`))
-	g.Expect(lo.Keys(objects)).To(ContainElements("StorageClass io2", "StorageClass sawhorse", "PersistentVolumeClaim default/absent"))
-}
-
 func TestMistakesNameTheirPlace(t *testing.T) {
 	for text, want := range map[string]string{
 		strings.Replace(pool, "spec: {", "spec: {replicas: 1000000, ", 1):                "input:2: spec.replicas: 1000000 nodes are too many",

@@ -9,57 +9,18 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 )
 
+const defaultClass = "storageclass.kubernetes.io/is-default-class"
+
+// The classes that a claim is given where its own will not do.
 const (
-	csiDriver    = "csi.sawhorse.test"
-	defaultClass = "storageclass.kubernetes.io/is-default-class"
-	// fallbackClass is the class of claims that name none, where the files have no default.
+	// fallbackClass makes a disk in the zone of its first pod.
 	fallbackClass = "sawhorse"
+	sharedClass   = "sawhorse-shared"
+	// refusingClass makes no volume.
+	refusingClass = "sawhorse-refused"
 )
-
-// IsZoneLabel reports whether a key is Kubernetes' for the name of a zone, or a storage driver's.
-func IsZoneLabel(key string) bool {
-	return key == corev1.LabelFailureDomainBetaZone || strings.HasPrefix(key, "topology.") && strings.HasSuffix(key, "/zone")
-}
-
-// zonalTerms reduces the terms of a topology to their zones, which it notes.
-func (a *adapter) zonalTerms(terms []fields, expressions string) []any {
-	return lo.FilterMap(terms, func(term fields, _ int) (any, bool) {
-		zonal, found := lo.Find(mappingsAt(term, expressions), func(e fields) bool { return IsZoneLabel(textAt(e, "key")) })
-		if found {
-			zones, _, _ := unstructured.NestedStringSlice(zonal, "values")
-			zonal["key"], a.VolumeZones = corev1.LabelTopologyZone, append(a.VolumeZones, zones...)
-		}
-		return fields{expressions: []any{zonal}}, found
-	})
-}
-
-func (a *adapter) adaptStorageClass(class *unstructured.Unstructured) {
-	if class.Object["volumeBindingMode"] != string(storagev1.VolumeBindingWaitForFirstConsumer) {
-		a.notes.Substituted.Add("%s binds a claim when its first pod is placed, and not at once", nameOf(class))
-	}
-	drop(class.Object, "parameters", "mountOptions")
-	class.Object["allowedTopologies"] = a.zonalTerms(mappingsAt(class.Object, "allowedTopologies"), "matchLabelExpressions")
-	provisionZonally(class)
-}
-
-func provisionZonally(class *unstructured.Unstructured) *unstructured.Unstructured {
-	class.Object["provisioner"], class.Object["volumeBindingMode"] = csiDriver, string(storagev1.VolumeBindingWaitForFirstConsumer)
-	return class
-}
-
-func (a *adapter) adaptVolume(volume *unstructured.Unstructured) {
-	given := mappingAt(volume.Object, "spec")
-	spec := lo.PickByKeys(given, []string{"capacity", "accessModes", "storageClassName", "volumeMode", "claimRef"})
-	drop(mappingAt(spec, "claimRef"), "uid", "resourceVersion")
-	if terms := a.zonalTerms(mappingsAt(given, "nodeAffinity", "required", "nodeSelectorTerms"), "matchExpressions"); len(terms) > 0 {
-		put(spec, terms, "nodeAffinity", "required", "nodeSelectorTerms")
-	}
-	spec["csi"] = fields{"driver": csiDriver, "volumeHandle": digest(volume.GetName())}
-	volume.Object["spec"] = spec
-}
 
 // claimsIn returns the specs of the claims that an object is, or has templates for.
 func claimsIn(object *unstructured.Unstructured) []fields {
@@ -76,7 +37,7 @@ func claimsIn(object *unstructured.Unstructured) []fields {
 	})
 }
 
-// completeStorage sees to it that every claim of an object exists, and will bind.
+// completeStorage sees to it that every claim of an object exists, and binds if it would in the user's cluster.
 func (a *adapter) completeStorage(batch int, object *Object) {
 	for _, claim := range claimsIn(object.Unstructured) {
 		a.bind(batch, object.Unstructured, claim)
@@ -94,7 +55,9 @@ func (a *adapter) completeStorage(batch int, object *Object) {
 		if object.Workload.Replicas == 1 {
 			mode = corev1.ReadWriteOnce
 		}
-		claim.Object["spec"] = fields{"accessModes": []any{string(mode)}, "resources": fields{"requests": fields{"storage": "1Gi"}}}
+		claim.Object["spec"] = fields{
+			"accessModes": []any{string(mode)}, "resources": fields{"requests": fields{"storage": "1Gi"}}, "storageClassName": fallbackClass,
+		}
 		if a.supply(batch, claim, true) {
 			a.bind(batch, claim, mappingAt(claim.Object, "spec"))
 		}
@@ -102,36 +65,54 @@ func (a *adapter) completeStorage(batch int, object *Object) {
 }
 
 func (a *adapter) bind(batch int, owner *unstructured.Unstructured, claim fields) {
-	a.notes.Substituted.Add("Volumes are those of the fake cloud's driver, whatever their class: each is in one zone, and a node takes 8")
 	if a.known[NameOf("PersistentVolume", "", textAt(claim, "volumeName"))] != nil || a.hasVolumeFor(claim) {
 		return
 	}
-	drop(claim, "volumeName", "selector")
-	class := textAt(claim, "storageClassName")
-	if class == "" {
-		class = cmp.Or(a.defaultStorageClass(), fallbackClass)
+	name := textAt(claim, "storageClassName")
+	if name == "" {
+		name = cmp.Or(a.defaultStorageClass(), fallbackClass)
 	}
-	claim["storageClassName"] = class
-	a.supply(batch, provisionZonally(blank("StorageClass", "", class)), true)
-
+	class := a.known[NameOf("StorageClass", "", name)]
+	if class == nil {
+		class = &Object{Unstructured: newClass(name, diskProvisioner, waitsForPod)}
+	}
 	modes, _, _ := unstructured.NestedStringSlice(claim, "accessModes")
-	if owner.GetKind() == "PersistentVolumeClaim" && lo.Some(modes, []string{string(corev1.ReadWriteMany), string(corev1.ReadOnlyMany)}) {
+	manyWrite, manyRead := slices.Contains(modes, string(corev1.ReadWriteMany)), slices.Contains(modes, string(corev1.ReadOnlyMany))
+	used := class.Unstructured
+	switch isCloudDisk := cloudDisks.have(class.GetAnnotations()[provisionerAnnotation]); {
+	case isCloudDisk && manyWrite && claim["volumeMode"] != string(corev1.PersistentVolumeBlock):
+		a.notes.Warnings.Add("%s asks for ReadWriteMany of the %s, whose disks cannot be shared, so it gets no volume", nameOf(owner), class)
+		used = newClass(refusingClass, noProvisioner, string(storagev1.VolumeBindingImmediate))
+	case !isCloudDisk && (manyWrite || manyRead) && class.Object["provisioner"] == diskProvisioner:
 		a.notes.Substituted.Add("%s is shared, so its volume is in no zone", nameOf(owner))
-		volume := blank("PersistentVolume", "", "shared-"+digest(nameOf(owner)))
-		volume.Object["spec"] = runtime.DeepCopyJSON(fields{
-			"capacity": fields{"storage": valueAt(claim, "resources", "requests", "storage")}, "accessModes": claim["accessModes"], "storageClassName": class,
-			"volumeMode": claim["volumeMode"], "claimRef": fields{"namespace": owner.GetNamespace(), "name": owner.GetName()},
-		})
-		a.adaptVolume(volume)
-		a.supply(batch, volume, false)
-		claim["volumeName"] = volume.GetName()
+		used = newClass(sharedClass, sharedProvisioner, waitsForPod)
+	case claim["volumeName"] != nil && placesAtOnce(used):
+		used = newClass(fallbackClass, diskProvisioner, waitsForPod)
+		fallthrough
+	case claim["volumeName"] != nil:
+		a.notes.Substituted.Add("The files lack the PersistentVolumes of claims that are bound, so each gets a new one where its first pod is placed")
 	}
+	drop(claim, "volumeName", "selector")
+	claim["storageClassName"] = used.GetName()
+	a.supply(batch, used, !strings.HasPrefix(used.GetName(), fallbackClass))
 }
 
-// hasVolumeFor reports whether a claim asks, by having no class or by a selector, for a volume like one in the files.
+func newClass(name, provisioner, bindingMode string) *unstructured.Unstructured {
+	class := blank("StorageClass", "", name)
+	class.Object["provisioner"], class.Object["volumeBindingMode"] = provisioner, bindingMode
+	return class
+}
+
+// hasVolumeFor reports whether a claim asks for a volume like one in the files: by a selector, by having no class, or by
+// a class that is only a name, which a free volume has too.
 func (a *adapter) hasVolumeFor(claim fields) bool {
-	return claim["volumeName"] == nil && (claim["storageClassName"] == "" || claim["selector"] != nil) && lo.SomeBy(lo.Values(a.known), func(o *Object) bool {
-		return o.GetKind() == "PersistentVolume" && textAt(o.Object, "spec", "storageClassName") == textAt(claim, "storageClassName")
+	name := textAt(claim, "storageClassName")
+	static := claim["storageClassName"] == "" || claim["selector"] != nil
+	if claim["volumeName"] != nil || !static && (name == "" || a.known[NameOf("StorageClass", "", name)] != nil) {
+		return false
+	}
+	return lo.SomeBy(lo.Values(a.known), func(o *Object) bool {
+		return isVolumeOf(o.Unstructured, name) && (static || valueAt(o.Object, "spec", "claimRef") == nil)
 	})
 }
 

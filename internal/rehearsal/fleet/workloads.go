@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -31,6 +32,8 @@ type Workload struct {
 	// Replicas is how many pods it wants at once, if it is Measured. A Job wants no more than Completions in all.
 	Replicas, Completions int
 	Pod                   corev1.PodSpec
+	// A pod turns Ready at ReadyAfter from its start, is available MinReady later, and ends at StopsAfter from its deletion.
+	ReadyAfter, MinReady, StopsAfter time.Duration
 }
 
 // Measured reports whether it wants a number of pods that is known beforehand.
@@ -50,6 +53,7 @@ func (w *Workload) Wants(succeeded int) int {
 func (a *adapter) trimPod(owner *unstructured.Unstructured, pod fields) {
 	original, spec := digest(fields{"metadata": pod["metadata"], "spec": pod["spec"]}), mappingAt(pod, "spec")
 	trimAnnotations(mappingAt(pod, "metadata"))
+	a.timePod(nameOf(owner), pod)
 	put(pod, original, "metadata", "annotations", originalAnnotation)
 	drop(spec, "imagePullSecrets", "hostAliases", "dnsConfig", "dnsPolicy", "hostname", "subdomain", "priority", "ephemeralContainers")
 	for _, field := range []string{"schedulerName", "schedulingGates", "resourceClaims"} {
@@ -74,7 +78,7 @@ func (a *adapter) trimPod(owner *unstructured.Unstructured, pod fields) {
 			drop(volume, lo.Without(lo.Keys(volume), "name")...) // which leaves an emptyDir
 		}
 	}
-	a.notes.Ignored.Add("What is inside pods: no container runs, so images, commands, variables and probes count for nothing")
+	a.notes.Ignored.Add("What is inside pods: no container runs, so of commands, probes and hooks only their sleeps and delays count")
 }
 
 // trimJob takes out what the API server generates, and refuses in a Job that was exported.
@@ -98,6 +102,7 @@ func (a *adapter) adaptWorkload(d manifest.Document, object *Object, k kind) err
 	a.notePodLabels(object.GetNamespace(), pod)
 	put(pod, w.Name, "metadata", "annotations", WorkloadAnnotation)
 	spec := mappingAt(d.Object, "spec")
+	w.noteTimes(spec, pod)
 	count := func(field string, unset int) int {
 		if number, set := spec[field].(int64); set {
 			return int(number)

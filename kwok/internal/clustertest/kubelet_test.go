@@ -114,6 +114,10 @@ func pods(s *fixture) {
 	s.until(12*time.Second, job, func() bool { return job.Status.Phase == corev1.PodSucceeded })
 	s.Expect(job.Status.ContainerStatuses[0].State.Terminated.FinishedAt.Sub(job.Status.StartTime.Time)).To(BeNumerically("~", 10*time.Second, time.Second))
 
+	slow := s.pod(node, annotated("sawhorse.test/ready-seconds", "20"))
+	s.until(2*time.Second, slow, func() bool { return slow.Status.Phase == corev1.PodRunning && !ready(slow)() })
+	s.Expect(s.until(25*time.Second, slow, ready(slow))).To(BeNumerically("~", 20*time.Second, 3*time.Second))
+
 	unhealthy := s.pod(node, func(pod *corev1.Pod) {
 		pod.Labels, pod.Finalizers = map[string]string{"kwok.x-k8s.io/stage": "unhealthy"}, []string{"sawhorse.test/keep"}
 	})
