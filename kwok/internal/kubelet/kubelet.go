@@ -84,7 +84,10 @@ func (k *Kubelets) Register(ctx context.Context, mgr manager.Manager) error {
 		leases.Watches(&fault.Fault{}, anchor)
 		// It watches no Node, since a change of one must not hasten the next eviction.
 		evictions := loop.New(mgr, "kubelet.eviction").Watches(&fault.Fault{}, faults.OnVictims(faults.Itself, lo.Keys(scarce)...))
-		if err := evictions.Complete(loop.Each(k.Client, k.relievePressure)); err != nil {
+		brake := loop.New(mgr, "kubelet.brake").Watches(&corev1.Node{}, anchor)
+		if err := errors.Join(
+			evictions.Complete(loop.Each(k.Client, k.relievePressure)), brake.Complete(loop.Each(k.Client, k.stopEvictions)),
+		); err != nil {
 			return err
 		}
 	}
