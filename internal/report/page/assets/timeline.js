@@ -1,5 +1,5 @@
 
-/** The rows above and below the lanes, with the sign of their marks. */
+/** The rows above and below the NodeClaims, with the sign of their marks. */
 const rowsAbove = { Failure: "✕", Steps: "▸", Faults: "◆", "Provider calls": "●", "Karpenter's events": "■" };
 const rowsBelow = { "Other objects": "·" };
 const podsRow = "Pods ready";
@@ -7,14 +7,10 @@ const phaseNames = ["launching", "registered", "ready", "unhealthy", "disrupted"
 /** Marks closer than this percentage of the width become one. */
 const markWidth = 1.6;
 
-/**
- * @callback Pick
- * @param {Item[]} items what was picked, of which the first sets the moment
- */
-
-/** @param {Timeline} timeline @param {boolean} shrinkWaits @param {Pick} pick @returns {HTMLElement} */
+/** The first of the items that are picked sets the moment.
+ * @param {Timeline} timeline @param {boolean} shrinkWaits @param {(items: Item[]) => void} pick @returns {HTMLElement} */
 function drawTimeline(timeline, shrinkWaits, pick) {
-  const axis = new Axis(timeline, shrinkWaits);
+  const axis = axisOf(timeline, shrinkWaits);
   const byRow = Map.groupBy(timeline.items, (item) => item.row);
   const cursor = el("div", { class: "cursor", hidden: "" });
 
@@ -39,28 +35,27 @@ function drawTimeline(timeline, shrinkWaits, pick) {
       return button(items, attributes, `${duration(items[0].at)}: ${items[0].title}${more}`, trouble && sign !== "✕" ? "▲" : sign);
     });
 
-  /** @type {(lane: Lane) => HTMLElement[]} */
-  const phases = (lane) =>
-    lane.phases.map((phase, i) => {
-      const last = i === lane.phases.length - 1, end = last ? timeline.seconds : lane.phases[i + 1].at;
-      const during = (byRow.get(lane.name) ?? []).filter((item) => item.at >= phase.at && (item.at < end || item.at === phase.at || last));
+  /** @type {(claim: NodeClaim) => HTMLElement[]} */
+  const phases = (claim) =>
+    claim.phases.map((phase, i) => {
+      const last = i === claim.phases.length - 1, end = last ? timeline.seconds : claim.phases[i + 1].at;
+      const during = (byRow.get(claim.name) ?? []).filter((item) => item.at >= phase.at && (item.at < end || item.at === phase.at || last));
       const text = phase.reason ? `${phase.state}: ${phase.reason}` : phase.state;
       const lasting = phase.state === "gone" ? "" : ` for ${duration(end - phase.at)}`;
-      const items = [{ at: phase.at, row: lane.name, title: `${lane.name} is ${text}${lasting}` }, ...during];
+      const items = [{ at: phase.at, row: claim.name, title: `${claim.name} is ${text}${lasting}` }, ...during];
       return button(items, { class: `phase ${phase.state}`, style: axis.span(phase.at, end) }, `${duration(phase.at)}: ${items[0].title}`, text);
     });
 
   /** @type {(rows: Record<string, string>) => HTMLElement[]} */
   const markRows = (rows) => Object.entries(rows).filter(([name]) => byRow.has(name)).map(([name, sign]) => row(name, "", marks(name, sign)));
 
-  const mostPods = timeline.pods.reduce((most, count) => Math.max(most, count.all), 0);
   const waits = axis.waits.map((wait) => el("div", { class: "wait", style: axis.span(wait.from, wait.to) }));
   const chart = el("div", { class: "chart", role: "group", "aria-label": "Timeline. Arrow keys move between its marks." },
     el("div", { class: "backdrop" }, ...waits, cursor),
-    row("Cluster time", "ticks", [0, 1, 2, 3, 4, 5, 6, 7].map((i) => el("span", { style: `left:${i * 12.5}%` }, duration(axis.time(i * 12.5))))),
+    ticks(axis.time),
     ...markRows(rowsAbove),
-    mostPods > 0 && row(`${podsRow} (0 to ${mostPods})`, "pods", [podGraph(timeline, axis, mostPods), ...marks(podsRow, "·")]),
-    el("div", { class: "lanes" }, ...timeline.lanes.map((lane) => row(lane.name, "lane", phases(lane)))),
+    timeline.pods.length > 0 && graph(podsRow, timeline.pods, axis.place, marks(podsRow, "·")),
+    el("div", { class: "claims" }, ...timeline.nodeClaims.map((claim) => row(claim.name, "claim", phases(claim)))),
     ...markRows(rowsBelow),
   );
   roveWithArrows(chart);
@@ -72,17 +67,25 @@ function row(name, kind, contents) {
   return el("div", { class: `row ${kind}` }, el("div", { class: "label", title: name }, name), el("div", { class: "track" }, ...contents));
 }
 
-/** @param {Timeline} timeline @param {Axis} axis @param {number} most @returns {HTMLElement} */
-function podGraph(timeline, axis, most) {
-  /** @type {(field: "ready" | "all") => string} */
-  const steps = (field) => `M0 ${most}${timeline.pods.map((count) => `H${axis.place(count.at)}V${most - count[field]}`).join("")}H100`;
-  return el("svg", { viewBox: `0 0 100 ${most}`, preserveAspectRatio: "none", role: "img", "aria-label": "Pods that are Ready, against pods that exist" },
-    el("path", { class: "ready-pods", d: `${steps("ready")}V${most}Z` }),
-    el("path", { class: "all-pods", d: steps("all") }),
-  );
+/** @param {(percent: number) => number} time @returns {HTMLElement} */
+function ticks(time) {
+  return row("Cluster time", "ticks", [0, 1, 2, 3, 4, 5, 6, 7].map((i) => el("span", { style: `left:${i * 12.5}%` }, duration(time(i * 12.5)))));
 }
 
-/** The chart is one stop for Tab, however many lanes it has. @param {HTMLElement} chart */
+/** @param {string} name @param {Level[]} levels @param {(time: number) => number} place @param {HTMLElement[]} marks @returns {HTMLElement} */
+function graph(name, levels, place, marks = []) {
+  const most = levels.reduce((highest, level) => Math.max(highest, level.of), 0), height = Math.max(most, 1);
+  /** @type {(count: (level: Level) => number) => string} */
+  const area = (count) => `M0 ${height}${levels.map((level) => `H${place(level.at)}V${height - count(level)}`).join("")}H100V${height}Z`;
+  return row(`${name} (0 to ${most})`, "pods", [
+    el("svg", { viewBox: `0 0 100 ${height}`, preserveAspectRatio: "none", role: "img", "aria-label": `${name}: Ready, against all` },
+      el("path", { class: "wanted", d: area((level) => level.of) }),
+      el("path", { class: "ready-pods", d: area((level) => Math.min(level.ready, level.of)) })),
+    ...marks,
+  ]);
+}
+
+/** The chart is one stop for Tab, however many rows it has. @param {HTMLElement} chart */
 function roveWithArrows(chart) {
   const tracks = [...chart.querySelectorAll(".track")].map((track) => [...track.querySelectorAll("button")]).filter((buttons) => buttons.length);
   let stop = tracks[0]?.[0];
@@ -111,6 +114,6 @@ function roveWithArrows(chart) {
 function legend() {
   return el("p", { class: "legend" },
     ...phaseNames.map((name) => el("span", { class: `phase ${name}` }, name)),
-    el("span", {}, "▲ warning or failed call"), el("span", {}, "┄ pods that exist"), el("span", { class: "wait" }, "shrunk wait"),
+    el("span", {}, "▲ warning or failed call"), el("span", {}, "┄ pods that are not Ready"), el("span", { class: "wait" }, "shrunk wait"),
   );
 }
