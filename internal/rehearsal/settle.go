@@ -69,7 +69,9 @@ func (d *driver) summarise(ctx context.Context) (summary, error) {
 	byWorkload := lo.GroupBy(lo.ToSlicePtr(pods.Items), func(pod *corev1.Pod) string { return pod.Annotations[fleet.WorkloadAnnotation] })
 	for _, object := range d.live {
 		if w := object.Workload; w != nil && w.Measured() {
-			ready := lo.CountBy(byWorkload[w.Name], history.Serving)
+			ready := lo.CountBy(byWorkload[w.Name], func(pod *corev1.Pod) bool {
+				return history.Serving(pod) && !w.AvailableAt(pod).After(d.cluster.Now())
+			})
 			wanted := w.Wants(lo.CountBy(byWorkload[w.Name], func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodSucceeded }))
 			now.readyPods += min(ready, wanted)
 			if gone := w.Kind == "Pod" && len(byWorkload[w.Name]) == 0; ready < wanted && !gone {

@@ -73,16 +73,17 @@ func (e Evidence) workloads() []*workload {
 
 // trace follows the pods that are Ready, against those that are wanted.
 func (e Evidence) trace(w *workload) {
-	ready, succeeded := w.pods.Counts(history.Serving), sets.New[types.UID]()
-	for version, versions, seen := w.versions[0], w.versions, 0; len(versions) > 0 || seen < len(w.pods); {
+	pods := e.onceAvailable(w)
+	ready, succeeded := pods.Counts(history.Serving), sets.New[types.UID]()
+	for version, versions, seen := w.versions[0], w.versions, 0; len(versions) > 0 || seen < len(pods); {
 		var at time.Time
-		if seen == len(w.pods) || len(versions) > 0 && !versions[0].At.After(w.pods[seen].At) {
+		if seen == len(pods) || len(versions) > 0 && !versions[0].At.After(pods[seen].At) {
 			version, at, versions = versions[0], versions[0].At, versions[1:]
 		} else {
-			if pod := w.pods[seen].Object; pod.Status.Phase == corev1.PodSucceeded {
+			if pod := pods[seen].Object; pod.Status.Phase == corev1.PodSucceeded {
 				succeeded.Insert(pod.UID)
 			}
-			at, seen = w.pods[seen].At, seen+1
+			at, seen = pods[seen].At, seen+1
 		}
 		w.add(report.Level{At: e.since(at), Ready: ready[seen], Of: version.Wants(succeeded.Len())})
 	}
@@ -111,7 +112,10 @@ func (e Evidence) measure(w *workload) {
 func (e Evidence) countRemovals(w *workload) {
 	for _, life := range w.pods.ByObject() {
 		removal, last := life.Deleted(""), life.Last()
+		byKubelet := life.First("", func(pod *corev1.Pod) bool { return pod.Status.Reason == "Evicted" && pod.Status.StartTime != nil })
 		switch {
+		case byKubelet.Happened(): // the object stays
+			w.PodsEvicted++
 		case removal.At.Before(e.Start) || last.Spec.NodeName == "" || last.Status.Phase == corev1.PodSucceeded:
 		case history.Evicted(last):
 			w.PodsEvicted++
@@ -138,6 +142,7 @@ func (w *workload) shortfall(v *diagnose.View, level report.Level, pods []*corev
 	if level.Ready >= level.Of || !w.measured() {
 		return diagnose.Cause{}
 	}
+	young, anyYoung := lo.Find(pods, func(pod *corev1.Pod) bool { return w.awaitsMinReady(pod, v.Now) })
 	pods = lo.Filter(pods, func(pod *corev1.Pod, _ int) bool {
 		return !history.Serving(pod) && pod.Status.Phase != corev1.PodSucceeded
 	})
@@ -151,6 +156,8 @@ func (w *workload) shortfall(v *diagnose.View, level report.Level, pods []*corev
 		return v.Unready(pod)
 	}
 	switch {
+	case anyYoung:
+		return diagnose.Because(diagnose.PodStart, "the pod %s is Ready, and waits out its minReadySeconds", young.Name)
 	case version.Refusal != "":
 		return diagnose.Because(diagnose.Refused, "the API server refuses it: %s", version.Refusal)
 	case version.Kind == "Pod":

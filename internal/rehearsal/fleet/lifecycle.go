@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
@@ -122,4 +123,10 @@ func (w *Workload) noteTimes(spec, pod fields) {
 	}
 	minReady, _ := spec["minReadySeconds"].(int64)
 	w.ReadyAfter, w.MinReady, w.StopsAfter = annotated(readySeconds), time.Duration(minReady)*time.Second, annotated(shutdownSeconds)
+}
+
+// AvailableAt is when a pod of the workload that is Ready has been so for its minReadySeconds.
+func (w *Workload) AvailableAt(pod *corev1.Pod) time.Time {
+	ready, _ := lo.Find(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady })
+	return ready.LastTransitionTime.Add(w.MinReady)
 }
