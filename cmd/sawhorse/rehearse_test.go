@@ -37,6 +37,8 @@ func TestARehearsalRefusesBadUsageBeforeAnythingIsTouched(t *testing.T) {
 		shop + " --min-availability 0.9":      `write 90% or 0\.9%`,
 		shop + " --max-recovery -1s":          "such as 10m",
 		shop + " --boot-time -1s":             "from 0s",
+		shop + " --cloud gcp":                 "one of .*azure",
+		shop + " --reserved-enis -1":          "whole number",
 		shop + " --feature-gates Nope=true":   "unknown feature gate",
 		shop + " --preference-policy Maybe":   "PREFERENCE_POLICY",
 		shop + " -- --no-such-flag":           "no-such-flag",
@@ -85,13 +87,28 @@ func TestARehearsalOfSeveralCloudsWithAnEdit(t *testing.T) {
 	))
 	answer := lo.Must(report.Read(dir)).Rehearsal
 	term.Expect(answer.Start.Format(time.DateOnly)).To(Equal("2024-02-29"))
-	term.Expect(answer.Warnings).To(ConsistOf(ContainSubstring("NodePool gpu, spec.limits.cpus"), ContainSubstring("consolidatoinPolicy")))
+	term.Expect(answer.Warnings).To(ContainElements(
+		ContainSubstring("NodePool gpu, spec.limits.cpus"), ContainSubstring("consolidatoinPolicy"), ContainSubstring("reservations of NodePool gpu"),
+	))
 	term.Expect(answer.Failures).To(ConsistOf(MatchRegexp("closed/refused never had.*exceeded quota"), MatchRegexp("default/huge never had.*Karpenter says")))
 	term.Expect(answer.Workloads).To(HaveLen(5))
 	term.Expect(answer.Nodes.AtStart).To(Equal(3))
 	term.Expect(answer.Nodes.Replaced).To(ConsistOf(And(HaveField("NodePool", "azure"), HaveField("Detail", "NodeClassDrifted"))))
 	term.Expect(answer.Steps).To(ConsistOf(HaveField("Effect", HavePrefix("1 node drifted and 1 of them went"))))
 	term.Expect(answer.Cost).To(BeNil())
+}
+
+func TestARehearsalGoesAsOnAWS(t *testing.T) {
+	term, dir := newTerminal(t), t.ArtifactDir()
+	output := term.run(0, "sawhorse rehearse -f cmd/sawhorse/testdata/on-aws.yaml --scenario cmd/sawhorse/testdata/dead-host.yaml --for 6m "+
+		"--boot-time 10s --pod-start-time 0s --max-recovery 5m --artifacts "+dir)
+	term.Expect(output).To(And(ContainSubstring("NodeRepair=false"), MatchRegexp(`Zones: +eu-central-1b\n`)))
+	nodes := lo.Must(report.Read(dir)).Rehearsal.Nodes
+	term.Expect(nodes.Types).To(Equal(map[string]int{"c6g.large": 1}))
+	term.Expect(nodes.Replaced).To(ConsistOf(And(HaveField("Reason", "HostFailed"), HaveField("At", BeNumerically("~", 200, 15)))),
+		"the host goes three minutes after it died, past the PDB and the budget")
+	term.Expect(nodes.FailedLaunches).To(BeZero(), "one launch gets past the type that is sold out")
+	term.Expect(nodes.AtEnd).To(Equal(2), "the edit allows two pods to a node")
 }
 
 func TestAnInterruptedRehearsalLeavesItsReportAndNoProcess(t *testing.T) {

@@ -65,11 +65,13 @@ func TestAllocatableFollowsTheProviderAndTheNodeClass(t *testing.T) {
 
 func TestASettingThatCannotBeFollowedIsNamed(t *testing.T) {
 	for spec, want := range map[string]string{
-		"kubelet: {maxPods: 'vcpus * 10'}":                `spec.kubelet.maxPods is "vcpus * 10"`,
-		"kubelet: {systemReserved: {memory: -1Gi}}":       "spec.kubelet.systemReserved.memory",
-		"kubelet: {evictionHard: {memory.available: x%}}": "memory.available",
-		"blockDeviceMappings: [{ebs: {volumeSize: $X}}]":  "spec.blockDeviceMappings[0].ebs.volumeSize",
-		"userData: 'bootstrap.sh --max-pods=200'":         "spec.userData sets max-pods",
+		"kubelet: {maxPods: 'vcpus * 10'}":                         `spec.kubelet.maxPods is "vcpus * 10"`,
+		"kubelet: {systemReserved: {memory: -1Gi}}":                "spec.kubelet.systemReserved.memory",
+		"kubelet: {evictionHard: {memory.available: x%}}":          "memory.available",
+		"blockDeviceMappings: [{ebs: {volumeSize: $X}}]":           "spec.blockDeviceMappings[0].ebs.volumeSize",
+		"userData: 'bootstrap.sh --max-pods=200'":                  "spec.userData sets max-pods",
+		"enclaveOptions: {enabled: true}":                          "spec.enclaveOptions may rule out",
+		"}, status: {conditions: [{type: Ready, status: 'False'}]": "not Ready",
 	} {
 		_, problems := readClass("spec: {" + spec + "}")
 		NewWithT(t).Expect(problems).To(ConsistOf(ContainSubstring(want)))

@@ -20,6 +20,8 @@ import (
 type NodeClass struct {
 	// ImageFamily is in lower case, as in al2023, bottlerocket or windows2022.
 	ImageFamily string
+	// Architectures are those of the images in its status.
+	Architectures []string
 	// Disk is the one that pods use. With RAID0 they use the machine's local disks, if it has any.
 	Disk  resource.Quantity
 	RAID0 bool
@@ -67,10 +69,9 @@ func ReadNodeClass(object *unstructured.Unstructured) (class NodeClass, problems
 	for _, kubelet := range []field{spec, spec.at("kubelet"), spec.at("kubeletConfiguration")} {
 		r.readKubelet(kubelet)
 	}
-	if setting := kubeletSetting.FindString(spec.at("userData").text()); setting != "" {
-		r.problems = append(r.problems, fmt.Sprintf("spec.userData sets %s, which is not read; state it under spec.kubelet, where Karpenter also looks", setting))
-	}
 	r.readPlaces(spec, root.at("status"))
+	r.readImages(root.at("status"))
+	r.findUnfollowed(spec, root.at("status"))
 	return r.NodeClass, r.problems
 }
 
@@ -147,6 +148,32 @@ func (r *classReader) readPlaces(spec, status field) {
 	r.Reserves = len(spec.at("capacityReservationSelectorTerms").items()) > 0
 	for _, reservation := range status.at("capacityReservations").items() {
 		r.Reservations = append(r.Reservations, Reservation{reservation.at("instanceType").text(), reservation.at("availabilityZone").text()})
+	}
+}
+
+func (r *classReader) readImages(status field) {
+	for _, image := range slices.Concat(status.at("amis").items(), status.at("images").items()) {
+		for _, requirement := range image.at("requirements").items() {
+			if requirement.at("key").text() == corev1.LabelArchStable {
+				r.Architectures = lo.Union(r.Architectures, lo.Map(requirement.at("values").items(), func(value field, _ int) string { return value.text() }))
+			}
+		}
+	}
+}
+
+func (r *classReader) findUnfollowed(spec, status field) {
+	if setting := kubeletSetting.FindString(spec.at("userData").text()); setting != "" {
+		r.problems = append(r.problems, fmt.Sprintf("spec.userData sets %s, which is not read; state it under spec.kubelet, where Karpenter also looks", setting))
+	}
+	for _, key := range []string{"networkInterfaces", "cpuOptions", "enclaveOptions", "placementGroupSelector", "connectionTracking"} {
+		if spec.at(key).value != nil {
+			r.problems = append(r.problems, fmt.Sprintf("spec.%s may rule out instance types that are launched here", key))
+		}
+	}
+	for _, condition := range status.at("conditions").items() {
+		if condition.at("type").text() == "Ready" && condition.at("status").text() == "False" {
+			r.problems = append(r.problems, "its status says that it is not Ready, so it launches nothing in your cluster, though it does here")
+		}
 	}
 }
 

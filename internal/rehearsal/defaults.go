@@ -107,8 +107,9 @@ func (p *Plan) checkSettings(help io.Writer) (err error) {
 // readInstallation finds Karpenter's own settings in the first batch, and takes Helm's values, which are no objects, out of all.
 func (p *Plan) readInstallation(batches [][]manifest.Document) {
 	p.installation = installation.Read(batches[0], &p.Notes)
-	for _, place := range installation.Read(slices.Concat(batches[1:]...), &report.Notes{}).Places {
-		p.Notes.Warnings.Add("An edit of Karpenter's own settings (%s) is not applied; to rehearse with them, give them with -f", place)
+	later := installation.Read(slices.Concat(batches[1:]...), &report.Notes{})
+	for _, name := range later.Changes(p.installation) {
+		p.Notes.Warnings.Add("The edit of Karpenter's own %s (%s) is not applied; to rehearse with it, give it with -f or as a flag", name, strings.Join(later.Places, ", "))
 	}
 	for i := range batches {
 		batches[i] = slices.DeleteFunc(slices.Clone(batches[i]), installation.IsHelmValues)

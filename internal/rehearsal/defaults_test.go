@@ -77,6 +77,14 @@ func TestHelmValuesAreReadBesideTheManifests(t *testing.T) {
 	g.Expect(p.Notes.Text()).NotTo(ContainSubstring("values.yaml"))
 }
 
+func TestAnEditOfKarpentersOwnSettingsIsWarnedOf(t *testing.T) {
+	g, edit := NewWithT(t), filepath.Join(t.TempDir(), "edit.yaml")
+	const queue = "{name: INTERRUPTION_QUEUE, value: q}"
+	g.Expect(os.WriteFile(edit, []byte(karpenterWith(queue+", {name: FEATURE_GATES, value: NodeRepair=true}")), 0o600)).To(Succeed())
+	p := planOf(g, Options{Then: []string{edit}}, ft.Pool("p", ft.EC2), karpenterWith(queue))
+	g.Expect(p.Notes.Warnings).To(ConsistOf(ContainSubstring("own NodeRepair")))
+}
+
 func TestSettingsThatCannotBeHonouredAreWarnedOf(t *testing.T) {
 	pool := ft.Pool("p", ft.EC2)
 	warnings := func(opts Options, manifests ...string) report.Lines {

@@ -68,7 +68,7 @@ spec:
       restartPolicy: Never
       runtimeClassName: nvidia
       tolerations: [{operator: Exists}]
-      containers: [{name: app, image: app, resources: {limits: {nvidia.com/gpu: 1, ephemeral-storage: 200Gi}}}]
+      containers: [{name: app, image: app, resources: {limits: {nvidia.com/gpu: 1, ephemeral-storage: 10Gi}}}]
 ---
 apiVersion: v1
 kind: Pod

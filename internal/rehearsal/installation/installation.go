@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/karpenter-sawhorse/sawhorse/internal/manifest"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 )
@@ -52,6 +54,13 @@ func Read(documents []manifest.Document, notes *report.Notes) Installation {
 		r.override(all.Gates, r.gates)
 	}
 	return all
+}
+
+// Changes names the settings that it states otherwise than an earlier installation does.
+func (i Installation) Changes(earlier Installation) []string {
+	before := lo.Assign(earlier.Flags, earlier.Gates)
+	changed := lo.PickBy(lo.Assign(i.Flags, i.Gates), func(name string, s Setting) bool { return s.Value != before[name].Value })
+	return slices.Sorted(maps.Keys(changed))
 }
 
 // reader collects the settings of one document.

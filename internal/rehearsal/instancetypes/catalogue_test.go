@@ -124,15 +124,19 @@ func TestKarpenterFindsATypeWhereARealCloudWould(t *testing.T) {
 		"too few GPUs":               {ft.Pool("p", ft.EC2, aws+"family In g4dn") + pod("nvidia.com/gpu: 9", ""), nothing, false},
 		"a size that is not made":    {ft.Pool("p", ft.EC2, "node.kubernetes.io/instance-type In t3.8xlarge"), nothing, false},
 		"Windows from a Linux image": {ft.Pool("p", ft.EC2, "kubernetes.io/os In windows") + ec2Class("spec: {amiFamily: AL2023}"), nothing, false},
-		"no reservation":             {ft.Pool("p", ft.EC2, "karpenter.sh/capacity-type In reserved") + ec2Class("spec: {}"), nothing, false},
-		"a zone without a subnet":    {m5 + pod("", "topology.kubernetes.io/zone: eu-west-1c") + ec2Class("spec: {}, status: {subnets: [{zone: eu-west-1a}]}"), nothing, false},
-		"too large a pod":            {general + pod("cpu: 5000", ""), nothing, false},
-		"too large for a type":       {ft.Pool("p", ft.EC2, "node.kubernetes.io/instance-type In m5.large") + pod("cpu: 3", ""), nothing, false},
-		"too large anywhere":         {ft.Pool("p", ft.AKS) + pod("cpu: 5000", ""), nothing, true},
-		"a contradiction":            {general + pod("", aws+"family: t3"), nothing, false},
-		"the user's own label":       {general + pod("", "team: blue"), nothing, false},
-		"another cloud's label":      {ft.Pool("p", ft.AKS) + pod("", aws+"family: m5"), nothing, true},
-		"an unknown resource":        {general + pod("example.com/widget: 1", ""), nothing, false},
+		"no image for the pod": {
+			ft.Pool("p", ft.EC2) + pod("", "kubernetes.io/arch: arm64") + ec2Class("spec: {}, status: {amis: [{requirements: [{key: kubernetes.io/arch, values: [amd64]}]}]}"),
+			nothing, false,
+		},
+		"no reservation":          {ft.Pool("p", ft.EC2, "karpenter.sh/capacity-type In reserved") + ec2Class("spec: {}"), nothing, false},
+		"a zone without a subnet": {m5 + pod("", "topology.kubernetes.io/zone: eu-west-1c") + ec2Class("spec: {}, status: {subnets: [{zone: eu-west-1a}]}"), nothing, false},
+		"too large a pod":         {general + pod("cpu: 5000", ""), nothing, false},
+		"too large for a type":    {ft.Pool("p", ft.EC2, "node.kubernetes.io/instance-type In m5.large") + pod("cpu: 3", ""), nothing, false},
+		"too large anywhere":      {ft.Pool("p", ft.AKS) + pod("cpu: 5000", ""), nothing, true},
+		"a contradiction":         {general + pod("", aws+"family: t3"), nothing, false},
+		"the user's own label":    {general + pod("", "team: blue"), nothing, false},
+		"another cloud's label":   {ft.Pool("p", ft.AKS) + pod("", aws+"family: m5"), nothing, true},
+		"an unknown resource":     {general + pod("example.com/widget: 1", ""), nothing, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)

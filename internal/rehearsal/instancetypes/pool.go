@@ -2,6 +2,7 @@ package instancetypes
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/samber/lo"
@@ -49,7 +50,7 @@ func (c *Catalogue) readPools(f *fleet.Fleet, opts Options) error {
 			}
 		}
 		var before clouds.NodeClass
-		for _, version := range given.Class.Versions {
+		for i, version := range given.Class.Versions {
 			p := &pool{
 				Pool: given, needs: poolRequirements(given), source: sources[group], sizing: opts.Sizing,
 				cloud: cmp.Or(opts.Cloud, clouds.Of(given.Class.GroupKind())), image: version.Image, classGiven: version.Source != nil,
@@ -70,7 +71,11 @@ func (c *Catalogue) readPools(f *fleet.Fleet, opts Options) error {
 			if p.class.ImageFamily == "" && slices.Equal(p.systems(), []string{string(corev1.Windows)}) {
 				p.class.ImageFamily = "windows2022"
 			}
-			before, c.pools = p.class, append(c.pools, p)
+			// An edit that gives all the files again mostly leaves the NodeClass as it was.
+			if i == 0 || p.image != given.Class.Versions[i-1].Image || !maps.Equal(p.class.Zones, before.Zones) {
+				c.pools = append(c.pools, p)
+			}
+			before = p.class
 		}
 	}
 	return nil
@@ -83,8 +88,7 @@ func (c *Catalogue) typesFrom(p *pool) (types []pricelist.Type) {
 		t := p.typeOf(m)
 		t.Labels[corev1.LabelOSStable] = lo.Intersect(m.labels[corev1.LabelOSStable], systems)
 		t.Offerings = p.offeringsOf(m)
-		// Amazon Linux 2023 does not run on the first Graviton.
-		if len(t.Labels[corev1.LabelOSStable]) == 0 || p.class.ImageFamily == "al2023" && t.Family == "a1" {
+		if len(t.Labels[corev1.LabelOSStable]) == 0 || !p.hasImageFor(t) {
 			continue
 		}
 		for _, key := range c.Labels {
@@ -97,6 +101,13 @@ func (c *Catalogue) typesFrom(p *pool) (types []pricelist.Type) {
 		types = append(types, t)
 	}
 	return types
+}
+
+func (p *pool) hasImageFor(t pricelist.Type) bool {
+	if p.class.ImageFamily == "al2023" && t.Family == "a1" { // It does not run on the first Graviton.
+		return false
+	}
+	return len(p.class.Architectures) == 0 || lo.Some(p.class.Architectures, t.Labels[corev1.LabelArchStable])
 }
 
 func (p *pool) typeOf(m machine) pricelist.Type {

@@ -24,6 +24,9 @@ func (c *Catalogue) warnOfUnknowns(f *fleet.Fleet) {
 			"and no cost is shown; --instance-types takes a list of real ones")
 	}
 	for _, p := range c.pools {
+		if p.Class.Group != clouds.KWOKGroup {
+			c.notes.Ignored.Add("Your cloud account: its quotas, permissions and free addresses are taken to suffice")
+		}
 		if p.needs.Get(karpv1.CapacityTypeLabelKey).Has(karpv1.CapacityTypeReserved) && lo.SomeBy(p.types, isReserved) {
 			c.notes.Warnings.Add("The capacity reservations of NodePool %s never run out here, since no file tells their sizes", p.Name)
 		}
