@@ -81,7 +81,7 @@ func TestAnEditOfKarpentersOwnSettingsIsWarnedOf(t *testing.T) {
 	g, edit := NewWithT(t), filepath.Join(t.TempDir(), "edit.yaml")
 	const queue = "{name: INTERRUPTION_QUEUE, value: q}"
 	g.Expect(os.WriteFile(edit, []byte(karpenterWith(queue+", {name: FEATURE_GATES, value: NodeRepair=true}")), 0o600)).To(Succeed())
-	p := planOf(g, Options{Then: []string{edit}}, ft.Pool("p", ft.EC2), karpenterWith(queue))
+	p := planOf(g, Options{Then: []string{edit}}, ft.Pool("p", ft.EC2), ft.Deployment("web", "", ""), karpenterWith(queue))
 	g.Expect(p.Notes.Warnings).To(ConsistOf(ContainSubstring("own NodeRepair")))
 }
 
