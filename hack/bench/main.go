@@ -14,8 +14,8 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/build"
-	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/embedded"
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster"
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/launch"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 )
 
@@ -74,23 +74,24 @@ func fleet(ctx context.Context) error {
 // idleRate is that of a cluster as runs start it, once it has settled.
 func idleRate(ctx context.Context) (rate float64, err error) {
 	const settle, span = 2 * time.Minute, time.Hour
-	binaries, err := build.Local(ctx, build.Options{Progress: os.Stderr})
+	launcher, err := launch.New(launch.Options{}, os.Stderr)
 	if err != nil {
 		return 0, err
 	}
 	dir := filepath.Join(artifactsDir, "idle")
-	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o750)); err != nil {
+	if err := errors.Join(os.RemoveAll(dir), launcher.Prepare(ctx, launch.Plan{})); err != nil {
 		return 0, err
 	}
-	cluster, err := embedded.Start(ctx, embedded.Options{Binaries: binaries, Dir: dir, Lean: true})
+	launcher.Embedded.Lean = true
+	idle, err := launcher.StartEmbedded(ctx, cluster.Request{Dir: dir})
 	if err != nil {
 		return 0, err
 	}
-	defer func() { err = errors.Join(err, cluster.Close(ctx)) }()
-	if err := cluster.Skip(ctx, settle); err != nil {
+	defer func() { err = errors.Join(err, idle.Close(ctx)) }()
+	if err := idle.Skip(ctx, settle); err != nil {
 		return 0, err
 	}
 	began := time.Now()
-	err = cluster.Skip(ctx, span)
+	err = idle.Skip(ctx, span)
 	return span.Seconds() / time.Since(began).Seconds(), err
 }

@@ -76,7 +76,8 @@ func (b bug) try(ctx context.Context, tree string) ([]report.Spec, error) {
 	if err != nil {
 		return nil, fmt.Errorf("finding Karpenter's source: %w", err)
 	}
-	if err := errors.Join(os.RemoveAll(tree), os.CopyFS(tree, os.DirFS(strings.TrimSpace(string(original))))); err != nil {
+	dir := filepath.Join(artifactsDir, b.name)
+	if err := errors.Join(os.RemoveAll(dir), os.RemoveAll(tree), os.CopyFS(tree, os.DirFS(strings.TrimSpace(string(original))))); err != nil {
 		return nil, err
 	}
 	apply := exec.CommandContext(ctx, "patch", "--strip=1", "--forward", "--directory="+tree)
@@ -85,12 +86,13 @@ func (b bug) try(ctx context.Context, tree string) ([]report.Spec, error) {
 		return nil, fmt.Errorf("%s no longer fits Karpenter; rewrite or remove it: %w\n%s", b.name, err, out)
 	}
 
-	dir := filepath.Join(artifactsDir, b.name)
 	focus := "^(" + strings.Join(lo.Map(b.specs, func(spec string, _ int) string { return regexp.QuoteMeta(spec) }), "|") + ")$"
 	cmd := exec.CommandContext(ctx, "bin/sawhorse", "run", "--karpenter", tree, "--focus", focus, "--artifacts", dir)
-	if out, err := cmd.CombinedOutput(); err != nil && cmd.ProcessState.ExitCode() != 1 {
-		return nil, fmt.Errorf("running the specs of %s: %w\n%s", b.name, err, out)
-	}
+	out, failed := cmd.CombinedOutput()
 	result, err := report.Read(dir)
-	return result.In(report.Failed), err
+	failures := result.In(report.Failed)
+	if failed != nil && len(failures) == 0 { // the status does not tell, since it is 2 for a bug that crashes Karpenter
+		return nil, fmt.Errorf("running the specs of %s: %w\n%s", b.name, failed, out)
+	}
+	return failures, err
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"path/filepath"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -52,8 +51,8 @@ func (r Report) rehearsalSummary(dir string) string {
 	if warnings := len(r.Rehearsal.Warnings); warnings > 0 {
 		verdict += ", with " + Count(warnings, "warning") + " above"
 	}
-	return fmt.Sprintf("%s%s\nResults are in %s\nThe rehearsal %s\n",
-		listed("In short", lo.Compact([]string{r.Headline()})), r.rehearsalDetails(), filepath.Join(dir, HTMLFile), verdict)
+	return fmt.Sprintf("%s%s\n%sThe rehearsal %s\n",
+		listed("In short", lo.Compact([]string{r.Headline()})), r.rehearsalDetails(), resultsIn(dir), verdict)
 }
 
 func (o Outcome) workloadTable() string {

@@ -59,7 +59,7 @@ func (r Report) Summary(dir string) string {
 	for _, section := range r.sections() {
 		fmt.Fprintf(&text, "\n%s:\n%s", section.heading, indent(strings.Join(section.lines, "\n")))
 	}
-	fmt.Fprintf(&text, "\n%s\n%s\nResults are in %s\n", r.Setup, r.timing(), filepath.Join(dir, HTMLFile))
+	fmt.Fprintf(&text, "\n%s\n%s\n%s", r.Setup, r.timing(), resultsIn(dir))
 	if bugs := len(r.In(KnownBug)); bugs > 0 {
 		fmt.Fprintln(&text, Count(bugs, "known bug"))
 	}
@@ -68,6 +68,14 @@ func (r Report) Summary(dir string) string {
 	}
 	fmt.Fprintln(&text, r.tally())
 	return text.String()
+}
+
+// resultsIn points at the page. The directory is empty if none was written.
+func resultsIn(dir string) string {
+	if dir == "" {
+		return ""
+	}
+	return "Results are in " + filepath.Join(dir, HTMLFile) + "\n"
 }
 
 // String says what was tested, and how.

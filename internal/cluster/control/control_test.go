@@ -74,8 +74,8 @@ func TestTheClockIsHeldDuringACall(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	defer skipping.Close()
 	t.Setenv(clock.Variable, skipping.Env()[len(clock.Variable+"="):])
-	skip := func(patience time.Duration) error {
-		ctx, cancel := context.WithTimeout(t.Context(), patience)
+	skip := func(timeout time.Duration) error {
+		ctx, cancel := context.WithTimeout(t.Context(), timeout)
 		defer cancel()
 		return skipping.Skip(ctx, time.Hour)
 	}
