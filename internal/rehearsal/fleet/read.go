@@ -12,14 +12,15 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/manifest"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rehearsal/installation"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 )
 
 // Stdin is the path that stands for the standard input.
 const Stdin = "-"
 
-// Read returns the manifests in files and directories, with the environment's variables filled in.
-// For each that had to be left out there is a warning, and a document that is empty.
+// Read returns the manifests in files and directories, with the environment's variables filled in, and any values
+// for Karpenter's Helm chart. For each that had to be left out there is a warning, and a document that is empty.
 func Read(paths []string, stdin io.Reader, notes *report.Notes) ([]manifest.Document, error) {
 	r := reader{notes: notes, found: map[string]bool{}}
 	t, err := walk(paths)
@@ -94,6 +95,7 @@ func (r *reader) file(name string, content io.Reader) error {
 	switch {
 	case err != nil && len(text) <= manifest.MaxSize:
 		return err
+	case !foreign && !apiVersionLine.MatchString(plain) && holdsHelmValues(text):
 	case !strings.Contains(strings.ToLower(plain), "apiversion") || foreign && (extension == ".md" || !apiVersionLine.MatchString(plain)):
 		r.others = append(r.others, name)
 		return nil
@@ -118,8 +120,19 @@ func (r *reader) file(name string, content io.Reader) error {
 	return nil
 }
 
+func holdsHelmValues(text string) bool {
+	if !strings.Contains(text, "settings") && !strings.Contains(text, "controller") { // This spares most files a parse.
+		return false
+	}
+	documents, _ := manifest.Read("", strings.NewReader(text)) // What is not YAML holds none.
+	return lo.SomeBy(documents, installation.IsHelmValues)
+}
+
 func (r *reader) add(d manifest.Document) {
 	switch {
+	case installation.IsHelmValues(d):
+		expanded, _ := d.Expand(os.LookupEnv) // A setting that is still a variable gets its own warning.
+		r.manifests = append(r.manifests, expanded)
 	case !d.IsManifest() && d.Object["metadata"] != nil && d.Object["spec"] != nil:
 		r.leaveOut("%s is left out, since it lacks an apiVersion or a kind", d.Place())
 	case !d.IsManifest():
