@@ -67,8 +67,8 @@ type adapter struct {
 	unknown []string
 	// podLabels has those of every pod, by its namespace.
 	podLabels map[string][]labels.Set
-	// slowToStop names the workloads whose pods are taken to need their whole grace period.
-	slowToStop []string
+	// These name the workloads whose pods do not say how long they take.
+	slowToStart, slowToStop []string
 	// incomplete is set once a workload, or what may be one, is left out.
 	incomplete bool
 }
@@ -266,9 +266,7 @@ func (a *adapter) trim(d manifest.Document, k kind) {
 
 // summarise writes the notes that list many objects each.
 func (a *adapter) summarise() {
-	if len(a.slowToStop) > 0 {
-		a.notes.Substituted.Add("Pods that take their whole grace period to stop, unless the annotation %s says less: %s", shutdownSeconds, some(a.slowToStop))
-	}
+	a.noteGuessedTimes()
 	a.warnOfUnknownKinds()
 	for _, kind := range slices.Sorted(maps.Keys(a.created)) {
 		a.notes.Substituted.Add("Not in the files, and so created: %s %s", kind, some(a.created[kind]))

@@ -37,12 +37,25 @@ func (a *adapter) timePod(owner string, pod fields) {
 	}
 	if unset(readySeconds) {
 		set(readySeconds, t.start())
+		if lo.SomeBy(mappingsAt(t.spec, "containers"), func(container fields) bool { return container["startupProbe"] != nil }) {
+			a.slowToStart = append(a.slowToStart, owner)
+		}
 	}
 	if unset(shutdownSeconds) && unset(deleteDelay) {
 		stop, guessed := t.stop()
 		if set(shutdownSeconds, stop); guessed {
 			a.slowToStop = append(a.slowToStop, fmt.Sprintf("%s (%s)", owner, report.Span(stop.Seconds())))
 		}
+	}
+}
+
+func (a *adapter) noteGuessedTimes() {
+	if len(a.slowToStart) > 0 {
+		a.notes.Warnings.Add("A startup probe passes at its first try here, so these may recover sooner than yours, unless the annotation %s says "+
+			"how long they take: %s", readySeconds, some(a.slowToStart))
+	}
+	if len(a.slowToStop) > 0 {
+		a.notes.Substituted.Add("Pods that take their whole grace period to stop, unless the annotation %s says less: %s", shutdownSeconds, some(a.slowToStop))
 	}
 }
 

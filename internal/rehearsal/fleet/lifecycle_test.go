@@ -23,7 +23,7 @@ func TestAPodTakesTheTimeThatItsSpecImplies(t *testing.T) {
 		"a readiness probe": {
 			container: "readinessProbe: {initialDelaySeconds: 40, successThreshold: 3, periodSeconds: 5}", ready: 50},
 		"two probes, which both count from the start": {
-			container: "readinessProbe: {initialDelaySeconds: 40}, startupProbe: {initialDelaySeconds: 70}", ready: 70},
+			container: "readinessProbe: {initialDelaySeconds: 40}, startupProbe: {initialDelaySeconds: 70}", ready: 70, says: "startup probe passes at its first try"},
 		"a variable":    {container: "readinessProbe: {initialDelaySeconds: '${WARM_UP}'}", ready: 75},
 		"a placeholder": {container: "readinessProbe: {initialDelaySeconds: '<delay>'}", says: "not a whole number"},
 		"init containers": {

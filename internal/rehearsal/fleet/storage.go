@@ -90,7 +90,7 @@ func (a *adapter) bind(batch int, owner *unstructured.Unstructured, claim fields
 		used = newClass(fallbackClass, diskProvisioner, waitsForPod)
 		fallthrough
 	case claim["volumeName"] != nil:
-		a.notes.Substituted.Add("The files lack the PersistentVolumes of claims that are bound, so each gets a new one where its first pod is placed")
+		a.notes.Warnings.Add("Claims are bound to PersistentVolumes that the files lack, so each gets a new one in whatever zone suits its pod; add `kubectl get pv -o yaml`")
 	}
 	drop(claim, "volumeName", "selector")
 	claim["storageClassName"] = used.GetName()

@@ -62,10 +62,10 @@ func (a *adapter) adaptStorageClass(class *unstructured.Unstructured) {
 	case zoneRedundant || replicatedDisks.have(own) || parameters["zonal"] == "false":
 		class.Object["parameters"] = fields{"zonal": "false"}
 	case own != diskProvisioner && !cloudDisks.have(own):
-		a.notes.Substituted.Add("The provisioner of %s, %s, is taken to make disks that are each in one zone", nameOf(class), own)
+		a.notes.Warnings.Add("The provisioner of %s, %s, is taken to make disks that are each in one zone", nameOf(class), own)
 	}
 	if placesAtOnce(class) {
-		a.notes.Substituted.Add("%s binds at once, so each of its volumes gets a zone whatever its pod needs, and yours may get another", nameOf(class))
+		a.notes.Warnings.Add("%s binds at once, so each of its volumes gets a zone whatever its pod needs, and yours may get another", nameOf(class))
 	}
 }
 
