@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gexec"
@@ -57,7 +58,7 @@ func TestTheActionRehearsesAPullRequest(t *testing.T) {
 		action.Dir = repository
 		action.Env = append(os.Environ(), "MANIFESTS="+folder, "BASE=HEAD", "FLAGS="+flags, "ARTIFACTS="+t.ArtifactDir(), "GITHUB_STEP_SUMMARY="+summary)
 		term.Expect(os.WriteFile(summary, nil, 0o644)).To(Succeed())
-		term.Expect(lo.Must(gexec.Start(action, t.Output(), t.Output())).Wait("10m")).To(gexec.Exit(wantStatus))
+		term.Eventually(lo.Must(gexec.Start(action, t.Output(), t.Output()))).WithTimeout(10 * time.Minute).Should(gexec.Exit(wantStatus))
 		return string(lo.Must(os.ReadFile(summary)))
 	}
 
