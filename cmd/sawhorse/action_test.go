@@ -22,6 +22,7 @@ spec:
   template:
     spec:
       nodeClassRef: {group: karpenter.kwok.sh, kind: KWOKNodeClass, name: default}
+      requirements: []
 `
 
 const gitOpsWorkload = `
