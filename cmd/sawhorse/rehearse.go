@@ -191,7 +191,7 @@ func (f *rehearseFlags) again(flags *pflag.FlagSet) string {
 		words = append(words, "--then", path)
 	}
 	flags.Visit(func(given *pflag.Flag) {
-		if !slices.Contains([]string{"filename", "then", "seed", "start", "artifacts"}, given.Name) {
+		if !slices.Contains([]string{"filename", "then", "seed", "start", "artifacts", "summary"}, given.Name) {
 			words = append(words, "--"+given.Name+"="+given.Value.String())
 		}
 	})

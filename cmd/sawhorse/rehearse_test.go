@@ -91,7 +91,7 @@ func TestARehearsalOfSeveralCloudsWithAnEdit(t *testing.T) {
 		ContainSubstring("NodePool gpu, spec.limits.cpus"), ContainSubstring("consolidatoinPolicy"), ContainSubstring("reservations of NodePool gpu"),
 	))
 	term.Expect(answer.Failures).To(ConsistOf(MatchRegexp("closed/refused never had.*exceeded quota"), MatchRegexp("default/huge never had.*Karpenter says")))
-	term.Expect(answer.Workloads).To(HaveLen(5))
+	term.Expect(answer.Workloads).To(HaveLen(6))
 	term.Expect(answer.Nodes.AtStart).To(Equal(3))
 	term.Expect(answer.Nodes.Replaced).To(ConsistOf(And(HaveField("NodePool", "azure"), HaveField("Detail", "NodeClassDrifted"))))
 	term.Expect(answer.Steps).To(ConsistOf(HaveField("Effect", HavePrefix("1 node drifted and 1 of them went"))))

@@ -66,7 +66,7 @@ func (r *reading) whyStopped(life history.Changes[*corev1.Pod], change history.C
 		return loss{at, lostToNodeFailure, fmt.Sprintf("the node %s was not Ready%s", host.Name, r.after(n, seen)), nil}
 	case pod.Status.Phase == corev1.PodFailed:
 		why := cmp.Or(pod.Status.Message, pod.Status.Reason, "its container ended")
-		return loss{at, lostToNodeFailure, fmt.Sprintf("the pod %s failed on %s%s (%s)", pod.Name, pod.Spec.NodeName, r.after(n, seen), why), nil}
+		return loss{at, lostToNodeFailure, fmt.Sprintf("the pod %s failed on %s%s: %s", pod.Name, pod.Spec.NodeName, r.after(n, seen), why), nil}
 	case targeted:
 		return loss{at, target.Reason, fmt.Sprintf("the pod %s was removed (%s)", pod.Name, cmp.Or(target.Message, target.Reason)), nil}
 	case history.Staying(pod) && !change.Gone:

@@ -165,6 +165,17 @@ func TestADaemonSetHasAnAvailabilityOfItsOwn(t *testing.T) {
 	g.Expect(failures).To(HaveExactElements(MatchRegexp("agent did not converge, and ended with 1 of 2 pods: .* does not fit on node-2")))
 }
 
+func TestAPodThatItsKubeletEvictsIsLost(t *testing.T) {
+	g, s := NewWithT(t), newStory()
+	s.strike(10, fault.DiskPressure, false, "claim-0")
+	s.pods[0].Status = corev1.PodStatus{Phase: corev1.PodFailed, Message: "low on storage", Conditions: []corev1.PodCondition{{Type: corev1.DisruptionTarget}}}
+	s.put(11, s.pods[0])
+	s.put(12, newPod("web-new", "node-1"))
+	outcome, _ := s.answer(Goals{})
+	g.Expect(outcome.PodsLost).To(Equal(1))
+	g.Expect(outcome.Outages).To(ConsistOf(HaveField("Reason", "the pod web-0 failed on node-0 after the fault diskpressure-10 (DiskPressure): low on storage")))
+}
+
 func TestNoneOfTwoIsLowerThanNoneOfOne(t *testing.T) {
 	w := &workload{Workload: report.Workload{Levels: []report.Level{{At: 1, Of: 1}, {At: 1, Of: 2}, {At: 9, Ready: 1, Of: 3}}}}
 	newStory().measure(w)

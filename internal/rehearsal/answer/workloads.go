@@ -115,6 +115,9 @@ func lower(a, b report.Level) bool { return a.Percent() < b.Percent() || a.Ready
 func (e Evidence) countRemovals(w *workload) {
 	for _, life := range w.pods.ByObject() {
 		removal, last := life.Deleted(""), life.Last()
+		if !removal.Happened() { // a kubelet under pressure ends a pod without deleting it
+			removal = life.First("", rules.Finished)
+		}
 		byKubelet := life.First("", func(pod *corev1.Pod) bool { return pod.Status.Reason == "Evicted" && pod.Status.StartTime != nil })
 		switch {
 		case byKubelet.Happened(): // the object stays
