@@ -127,10 +127,11 @@ func (d *driver) perform(ctx context.Context) (evidence answer.Evidence, err err
 		return evidence, err
 	}
 	opts := &d.launcher.Embedded
-	opts.Start, opts.Lean, opts.IdleStep = d.Start.Add(-d.settling()), true, idleStep
+	opts.Start, opts.Lean, opts.RealNodes, opts.IdleStep = d.Start.Add(-d.settling()), true, true, idleStep
 	opts.ControllerEnv = []string{pricelist.Variable + "=" + d.file(priceListFile)}
 	opts.CloudArgs = []string{
 		fmt.Sprint("--boot-time=", d.BootTime), fmt.Sprint("--pod-start-time=", d.PodStartTime), "--lift-startup-taints", "--record=" + d.file(changesFile),
+		"--zones=" + strings.Join(d.instanceTypes.Zones, ","),
 	}
 	d.cluster, err = d.launcher.StartEmbedded(ctx, cluster.Request{Dir: d.file("."), Settings: d.Settings})
 	if err != nil {
