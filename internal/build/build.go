@@ -37,8 +37,6 @@ type Binaries struct {
 	ControlPlane, Controller, Cloud, Worker string
 	// CRDs is the directory that holds the CRDs of the Karpenter under test.
 	CRDs string
-	// AWSInstanceTypes is that Karpenter's file of AWS's instance types, in the format of its KWOK provider.
-	AWSInstanceTypes string
 	// Karpenter says which Karpenter that is.
 	Karpenter Karpenter
 	// ProviderDir is the root of the module that holds another provider's controller, if that is what was built.
@@ -123,6 +121,6 @@ func (b *builder) fromSource(ctx context.Context, opts Options, built *Binaries)
 // takeFiles takes what a run needs of a Karpenter besides its code.
 // It copies the CRDs, since their owner may go on editing them.
 func (b *builder) takeFiles(karpenterDir string, built *Binaries) error {
-	built.AWSInstanceTypes, built.CRDs = filepath.Join(karpenterDir, awsInstanceTypesFile), b.pinned.Path("crds")
+	built.CRDs = b.pinned.Path("crds")
 	return os.CopyFS(built.CRDs, os.DirFS(filepath.Join(karpenterDir, crdDir)))
 }

@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"path/filepath"
 	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"github.com/samber/lo"
 )
@@ -53,8 +51,8 @@ func (r Report) rehearsalSummary(dir string) string {
 	if warnings := len(r.Rehearsal.Warnings); warnings > 0 {
 		verdict += ", with " + Count(warnings, "warning") + " above"
 	}
-	return fmt.Sprintf("%s%s\nResults are in %s\nThe rehearsal %s\n",
-		listed("In short", lo.Compact([]string{r.Headline()})), r.rehearsalDetails(), filepath.Join(dir, HTMLFile), verdict)
+	return fmt.Sprintf("%s%s\n%sThe rehearsal %s\n",
+		listed("In short", lo.Compact([]string{r.Headline()})), r.rehearsalDetails(), resultsIn(dir), verdict)
 }
 
 func (o Outcome) workloadTable() string {
@@ -176,13 +174,7 @@ func listed(heading string, lines []string) string {
 	if len(lines) == 0 {
 		return ""
 	}
-	plain := strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' {
-			return ' '
-		}
-		return r
-	}, strings.Join(lines, "\n"))
-	return fmt.Sprintf("\n%s:\n%s", heading, indent(plain))
+	return fmt.Sprintf("\n%s:\n%s", heading, indent(printable(strings.Join(lines, "\n"))))
 }
 
 func columns(rows []string) string {

@@ -73,16 +73,17 @@ func (e Evidence) workloads() []*workload {
 
 // trace follows the pods that are Ready, against those that are wanted.
 func (e Evidence) trace(w *workload) {
-	ready, succeeded := w.pods.Counts(history.Serving), sets.New[types.UID]()
-	for version, versions, seen := w.versions[0], w.versions, 0; len(versions) > 0 || seen < len(w.pods); {
+	pods := e.onceAvailable(w)
+	ready, succeeded := pods.Counts(history.Serving), sets.New[types.UID]()
+	for version, versions, seen := w.versions[0], w.versions, 0; len(versions) > 0 || seen < len(pods); {
 		var at time.Time
-		if seen == len(w.pods) || len(versions) > 0 && !versions[0].At.After(w.pods[seen].At) {
+		if seen == len(pods) || len(versions) > 0 && !versions[0].At.After(pods[seen].At) {
 			version, at, versions = versions[0], versions[0].At, versions[1:]
 		} else {
-			if pod := w.pods[seen].Object; pod.Status.Phase == corev1.PodSucceeded {
+			if pod := pods[seen].Object; pod.Status.Phase == corev1.PodSucceeded {
 				succeeded.Insert(pod.UID)
 			}
-			at, seen = w.pods[seen].At, seen+1
+			at, seen = pods[seen].At, seen+1
 		}
 		w.add(report.Level{At: e.since(at), Ready: ready[seen], Of: version.Wants(succeeded.Len())})
 	}
@@ -91,7 +92,7 @@ func (e Evidence) trace(w *workload) {
 func (e Evidence) measure(w *workload) {
 	w.Recovered = true
 	for i, l := range w.Levels {
-		if l.Of > 0 && (w.Lowest == nil || l.Percent() < w.Lowest.Percent()) {
+		if l.Of > 0 && (w.Lowest == nil || lower(l, *w.Lowest)) {
 			w.Lowest, w.LowestAvailability = &report.Level{At: l.At, Ready: min(l.Ready, l.Of), Of: l.Of}, new(l.Percent())
 		}
 		if l.Ready < l.Of && w.Recovered {
@@ -100,18 +101,27 @@ func (e Evidence) measure(w *workload) {
 		if w.Recovered = l.Ready >= l.Of; !w.Recovered {
 			o := &w.outages[len(w.outages)-1]
 			o.Seconds, o.AtEnd = lo.NthOr(w.Levels, i+1, report.Level{At: e.since(e.End)}).At-o.At, i == len(w.Levels)-1
-			if w.RecoverySeconds = max(w.RecoverySeconds, o.Seconds); l.Percent() < o.Lowest.Percent() {
+			if w.RecoverySeconds = max(w.RecoverySeconds, o.Seconds); lower(l, o.Lowest) {
 				o.Lowest = l
 			}
 		}
 	}
 }
 
+// lower takes 0 of 2 for lower than 0 of 1.
+func lower(a, b report.Level) bool { return a.Percent() < b.Percent() || a.Ready == 0 && a.Of > b.Of }
+
 // countRemovals leaves out the pods that their own controller removed, as in a rollout.
 func (e Evidence) countRemovals(w *workload) {
 	for _, life := range w.pods.ByObject() {
 		removal, last := life.Deleted(""), life.Last()
+		if !removal.Happened() { // a kubelet under pressure ends a pod without deleting it
+			removal = life.First("", rules.Finished)
+		}
+		byKubelet := life.First("", func(pod *corev1.Pod) bool { return pod.Status.Reason == "Evicted" && pod.Status.StartTime != nil })
 		switch {
+		case byKubelet.Happened(): // the object stays
+			w.PodsEvicted++
 		case removal.At.Before(e.Start) || last.Spec.NodeName == "" || last.Status.Phase == corev1.PodSucceeded:
 		case history.Evicted(last):
 			w.PodsEvicted++
@@ -138,6 +148,7 @@ func (w *workload) shortfall(v *diagnose.View, level report.Level, pods []*corev
 	if level.Ready >= level.Of || !w.measured() {
 		return diagnose.Cause{}
 	}
+	young, anyYoung := lo.Find(pods, func(pod *corev1.Pod) bool { return w.awaitsMinReady(pod, v.Now) })
 	pods = lo.Filter(pods, func(pod *corev1.Pod, _ int) bool {
 		return !history.Serving(pod) && pod.Status.Phase != corev1.PodSucceeded
 	})
@@ -151,6 +162,8 @@ func (w *workload) shortfall(v *diagnose.View, level report.Level, pods []*corev
 		return v.Unready(pod)
 	}
 	switch {
+	case anyYoung:
+		return diagnose.Because(diagnose.PodStart, "the pod %s is Ready, and waits out its minReadySeconds", young.Name)
 	case version.Refusal != "":
 		return diagnose.Because(diagnose.Refused, "the API server refuses it: %s", version.Refusal)
 	case version.Kind == "Pod":
@@ -163,5 +176,5 @@ func (w *workload) shortfall(v *diagnose.View, level report.Level, pods []*corev
 func (w *workload) madeBy(object corev1.ObjectReference) bool {
 	deployment := object.Name[:max(strings.LastIndex(object.Name, "-"), 0)]
 	return w.Name == fleet.NameOf(object.Kind, object.Namespace, object.Name) ||
-		object.Kind == "ReplicaSet" && w.Name == fleet.NameOf("Deployment", object.Namespace, deployment)
+		object.Kind == "ReplicaSet" && w.latest().ObjectName() == fleet.NameOf("Deployment", object.Namespace, deployment)
 }

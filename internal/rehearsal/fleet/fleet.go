@@ -67,6 +67,8 @@ type adapter struct {
 	unknown []string
 	// podLabels has those of every pod, by its namespace.
 	podLabels map[string][]labels.Set
+	// These name the workloads whose pods do not say how long they take.
+	slowToStart, slowToStop []string
 	// incomplete is set once a workload, or what may be one, is left out.
 	incomplete bool
 }
@@ -97,6 +99,7 @@ func Adapt(batches [][]manifest.Document, notes *report.Notes) (*Fleet, error) {
 	if len(a.Pools) == 0 {
 		return nil, ErrNoPool
 	}
+	a.findClassVersions(batches)
 	a.warnOfIdleBudgets()
 	a.leaveOutForeignPods()
 	a.addSampleWorkloads()
@@ -251,6 +254,9 @@ func (a *adapter) trim(d manifest.Document, k kind) {
 		trimJob(d.Object)
 		a.timeJob(d, k)
 	case "CronJob":
+		if valueAt(d.Object, "spec", "timeZone") == nil { // or it would follow this machine's, where a managed cluster has UTC
+			put(d.Object, "UTC", "spec", "timeZone")
+		}
 		a.timeJob(d, k)
 	}
 	for _, claim := range claimsIn(d.Unstructured) {
@@ -263,6 +269,7 @@ func (a *adapter) trim(d manifest.Document, k kind) {
 
 // summarise writes the notes that list many objects each.
 func (a *adapter) summarise() {
+	a.noteGuessedTimes()
 	a.warnOfUnknownKinds()
 	for _, kind := range slices.Sorted(maps.Keys(a.created)) {
 		a.notes.Substituted.Add("Not in the files, and so created: %s %s", kind, some(a.created[kind]))
