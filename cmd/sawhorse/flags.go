@@ -52,7 +52,7 @@ func existingFlags(o *launch.Options) *pflag.FlagSet {
 	flags.Var((*pathFlag)(&o.Kubeconfig), "kubeconfig", "the `file` that has the context (default $KUBECONFIG, or ~/.kube/config)")
 	flags.StringVar(&o.Context, "context", "", "the `name` of an existing cluster's context; the current one is never assumed")
 	flags.IntVar(&o.MaxNodes, "max-nodes", existing.DefaultMaxNodes, "skip specs that need more than `n` nodes there, and abort a run that has more")
-	flags.BoolVar(&o.AllowDisruptive, "allow-disruptive", false, "also run specs that stall or restart Karpenter there, for every NodePool")
+	flags.BoolVar(&o.AllowDisruptive, "allow-disruptive", false, "also run specs that affect other NodePools there, or whose nodes would outlast a crash")
 	return flags
 }
 

@@ -29,6 +29,9 @@ func TestNoCrash(t *testing.T) {
 		{"the frame of a fatal panic", "panicked in pkg/controllers/disruption.(*Queue).Reconcile (queue.go:217): nil map", logging(
 			"panic: nil map\n[signal SIGSEGV]\n\n" + stack)},
 		{"a panic outside Karpenter", "panicked: nil map", logging("panic: nil map\n\ngoroutine 1 [running]:\nmain.main()\n\tmain.go:1\n\n" + stack)},
+		{"a panic in a log that names other people's objects", "(queue.go:217): see its log", func(s *story) {
+			s.Log, s.PrivateLog = []byte("panic: no pool acme\n\n"+stack), true
+		}},
 		{"a fatal error", "concurrent map", logging("fatal error: concurrent map writes")},
 		{"the word in a name", "", logging(`{"message":"found provisionable pod(s)","Pods":"kernel-panic: web"}`)},
 		{"a restart", "nobody had asked", func(s *story) { s.call(fault.List, s.launch(), provider.OK, "second") }},

@@ -9,6 +9,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
+	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/internal/selection"
@@ -61,8 +62,10 @@ func TestSkip(t *testing.T) {
 		"too few zones":     {needing(provider.ThreeZones), rules(), `zone In \[b\]`},
 		"own policies":      {framework.Spec{Settings: provider.Settings{Repairs: []provider.RepairPolicy{{}}}}, rules(allowed), "repair policies of its own"},
 
-		"disruptive":             {framework.Spec{Disruptive: true}, rules(), "--allow-disruptive"},
-		"restarting":             {needing(provider.Restarts), rules(), "--allow-disruptive"},
+		"disruptive": {framework.Spec{Disruptive: true}, rules(), "--allow-disruptive"},
+		"restarting": {needing(provider.Restarts), rules(), "--allow-disruptive"},
+		"failing launches": {framework.Spec{Needs: []provider.Capability{provider.Injects(fault.InsufficientCapacity)}},
+			rules(func(r *selection.Rules) { r.Provider.Faults = fault.APILayer.Types() }), "holds up other pools, which needs --allow-disruptive"},
 		"disruptive, allowed":    {framework.Spec{Disruptive: true}, rules(allowed), "^$"},
 		"another gate":           {static, rules(), "restart Karpenter with StaticCapacity=true, which needs --allow-disruptive"},
 		"another gate, allowed":  {static, rules(allowed), "^$"},

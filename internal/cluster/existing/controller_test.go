@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/internal/clouds"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/embedded"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/embedded/embeddedtest"
 	"github.com/karpenter-sawhorse/sawhorse/internal/manifest"
@@ -41,6 +42,22 @@ func TestSettingsAreReadAndWrittenWhereTheyAre(t *testing.T) {
 
 	_, whole, _ := settingsOf(&corev1.Container{EnvFrom: []corev1.EnvFromSource{{}}})
 	g.Expect(whole).To(BeFalse())
+}
+
+func TestWhatIsNotSaidOfAProviderFollowsFromItsCloud(t *testing.T) {
+	g := NewWithT(t)
+	assume := func(cloud clouds.Cloud, release string, said provider.Provider) provider.Provider {
+		s := &Survey{Rules: selection.Rules{Provider: said, Karpenter: release, Existing: &selection.Existing{}}}
+		s.assumeCloud(cloud)
+		return s.Rules.Provider
+	}
+	g.Expect(assume(clouds.AWS, "v1.15.0", provider.Provider{Timeouts: provider.Timeouts{React: time.Minute}})).To(And(
+		HaveField("Timeouts.React", time.Minute), HaveField("Timeouts.Provision", 5*time.Minute),
+		HaveField("Repairs", clouds.AWS.RepairPolicies(clouds.RepairOptions{}))))
+	g.Expect(assume(clouds.AWS, "v1.14.0", provider.Provider{}).Repairs).To(Equal(clouds.AWS.RepairPolicies(clouds.RepairOptions{Legacy: true})))
+	own := []provider.RepairPolicy{{Condition: "Own"}}
+	g.Expect(assume(clouds.Azure, "v1.14.0", provider.Provider{Repairs: own}).Repairs).To(Equal(own))
+	g.Expect(assume("", "v1.15.0", provider.Provider{})).To(And(HaveField("Timeouts.Provision", 10*time.Minute), HaveField("Repairs", BeEmpty())))
 }
 
 // The Deployment here is a placeholder, whose pod runs nothing.

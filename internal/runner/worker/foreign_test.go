@@ -59,7 +59,8 @@ var theirTemplates = foreignTrial(report.Passed, "^$", func(ctx ginkgo.SpecConte
 		HaveField("Template.Spec.StartupTaints", ConsistOf(agentTaint)),
 		HaveField("Template.Spec.Requirements", ContainElement(HaveField("Values", ConsistOf("amd64")))),
 		HaveField("Template.Annotations", BeEmpty()),
-		HaveField("Template.Spec.ExpireAfter.Duration", BeNil()),
+		// A spec that gives no time is taken to need half an hour.
+		HaveField("Template.Spec.ExpireAfter.Duration", HaveValue(Equal(time.Hour+3*(sim.Timeouts.Provision+sim.Timeouts.Terminate)+time.Minute))),
 		HaveField("Disruption.Budgets", ConsistOf(HaveField("Nodes", "100%"))),
 	))
 	class := sim.NodeClass(ctx)
@@ -73,6 +74,30 @@ var theirTemplates = foreignTrial(report.Passed, "^$", func(ctx ginkgo.SpecConte
 	root.Spec.SecurityContext = nil
 	Expect(sim.TryCreate(ctx, root)).To(MatchError(ContainSubstring(`violates PodSecurity "restricted`)))
 })
+
+var limited = foreignTrial(report.Passed, "^$", func(ctx ginkgo.SpecContext, sim *framework.Sandbox) {
+	pool := sim.NodePool(ctx)
+	limit := func() string { return lo.ToPtr(pool.Get().Spec.Limits[corev1.ResourceCPU]).String() }
+	Expect(limit()).To(Equal("4"), "two small nodes")
+	for _, step := range []struct {
+		edit nodepool.Option
+		cpus string
+	}{
+		{nodepool.Sizes(sim.Provider.Sizes.Medium), "8"},
+		{nodepool.Limit(corev1.ResourceCPU, "3"), "3"},
+		{nodepool.Limit(corev1.ResourceCPU, "1000"), "8"},
+		{nodepool.Sizes(), "32"},
+	} {
+		pool.Edit(ctx, step.edit)
+		Eventually(ctx, limit).Should(Equal(step.cpus))
+	}
+	Expect(pool.Get().Spec.Template.Spec.Requirements).To(ContainElement(And(HaveField("Key", HaveSuffix("instance-cpu")), HaveField("Values", ConsistOf("17")))))
+})
+
+// undeclared is a spec that does not say that it is Disruptive.
+func undeclared(option nodepool.Option, why string) trial {
+	return foreignTrial(report.Skipped, why+".*--allow-disruptive$", func(ctx ginkgo.SpecContext, sim *framework.Sandbox) { sim.NodePool(ctx, option) })
+}
 
 const archConflict = `^it needs kubernetes.io/arch In \[arm64\], and the provider's NodePool requires kubernetes.io/arch In \[amd64\]$`
 

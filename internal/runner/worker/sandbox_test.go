@@ -20,6 +20,7 @@ import (
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
+	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/embedded"
@@ -49,6 +50,10 @@ func TestSandbox(t *testing.T) {
 		"their templates survive":                          theirTemplates,
 		"their requirements rule out a pool":               poolRuledOut,
 		"their requirements rule out a pod":                podRuledOut,
+		"a pool has limits there":                          limited,
+		"a weight is disruptive":                           undeclared(nodepool.Weight(1), "a weight"),
+		"a static pool is disruptive":                      undeclared(nodepool.Replicas(1), "static"),
+		"a long life is disruptive":                        undeclared(nodepool.ExpireAfter(720*time.Hour), "outlive its deadline"),
 		"their requirements rule out a size":               sizeRuledOut,
 		"a Breaks that breaks nothing fails the spec":      needless,
 		"a panic leads the failure":                        panicking,
