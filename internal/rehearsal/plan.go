@@ -26,6 +26,8 @@ type Options struct {
 	// Files are applied at the start, and each of Then later. Stdin is read for fleet.Stdin.
 	Files, Then []string
 	Stdin       io.Reader
+	// Prune deletes, with the edit, what only the first of Files has.
+	Prune bool
 	// Scenario is a built-in one's name, or a file.
 	Scenario string
 	Start    time.Time
@@ -74,7 +76,7 @@ func Read(opts Options) (*Plan, error) {
 		if edit.Manifests, err = fleet.Read([]string{path}, opts.Stdin, &p.Notes); err != nil {
 			return p, err
 		}
-		if len(edit.Manifests) == 0 {
+		if !slices.ContainsFunc(edit.Manifests, manifest.Document.IsManifest) {
 			return p, fmt.Errorf("--then %s has no manifest; give whole objects, as for kubectl apply", path)
 		}
 		p.events = append(p.events, edit)
@@ -85,8 +87,20 @@ func Read(opts Options) (*Plan, error) {
 	for _, event := range p.events {
 		batches = append(batches, event.Manifests)
 	}
-	p.fleet, err = fleet.Adapt(batches, &p.Notes)
-	return p, err
+	if p.fleet, err = fleet.Adapt(batches, &p.Notes); err != nil {
+		return p, err
+	}
+	for _, event := range p.events {
+		for _, named := range event.Deletions {
+			if _, err := p.fleet.Find(named); err != nil {
+				return p, err
+			}
+		}
+	}
+	if opts.Prune {
+		return p, p.prune()
+	}
+	return p, nil
 }
 
 // ChooseInstanceTypes decides what the cloud sells, given Karpenter's file of AWS's types, and all that follows from that.

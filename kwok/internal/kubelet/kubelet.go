@@ -69,7 +69,7 @@ func (k *Kubelets) Register(ctx context.Context, mgr manager.Manager) error {
 	})
 	pods := loop.New(mgr, "kubelet.pod").For(&corev1.Pod{}).
 		Watches(&corev1.Node{}, podsOn, builder.WithPredicates(mattersToPods)).
-		Watches(&fault.Fault{}, faults.OnVictims(k.podsOn, fault.Silent))
+		Watches(&fault.Fault{}, faults.OnVictims(k.podsOn, silencing...))
 	if k.MachineOf != nil {
 		nodes.Watches(&instance.Instance{}, &handler.EnqueueRequestForObject{})
 		leases.Watches(&instance.Instance{}, &handler.EnqueueRequestForObject{})
@@ -96,8 +96,11 @@ type state struct {
 	holds []faults.Hold
 }
 
+// silencing are the faults that stop a kubelet.
+var silencing = []fault.Type{fault.Silent, fault.HostFails}
+
 func (s state) alive() bool {
-	return !s.Off && !slices.ContainsFunc(s.holds, func(hold faults.Hold) bool { return hold.Spec.Type == fault.Silent })
+	return !s.Off && !slices.ContainsFunc(s.holds, func(hold faults.Hold) bool { return slices.Contains(silencing, hold.Spec.Type) })
 }
 
 func (k *Kubelets) stateOf(ctx context.Context, node *corev1.Node) (s state, err error) {
