@@ -16,6 +16,7 @@ ACTIONLINT := $(TOOLS)/actionlint-$(ACTIONLINT_VERSION)/actionlint
 WORKFLOWS := $(wildcard .github/workflows/*.y*ml)
 
 PACKAGES := ./...
+EXAMPLES := e2e ginkgo e2eframework
 SHARDS := _shards/*
 UPSTREAM ?= v1.15.2
 
@@ -55,8 +56,12 @@ upstream: build ## Run them against Karpenter's own KWOK provider (UPSTREAM=v1.1
 	$(if $(wildcard examples/providers/karpenter-$(UPSTREAM).yaml),,$(error UPSTREAM must be v1.15.2 or v1.5.5))
 	@SAWHORSE_MAKE=1 exec bin/sawhorse run --provider=examples/providers/karpenter-$(UPSTREAM).yaml $(call flags,$(RUN_FLAGS))
 
-example: build ## Run the example of a team's own module, on a cluster of its own
-	@exec bin/sawhorse exec -- go -C examples/e2e test -v .
+# Each is copied first, to show that it needs nothing of the checkout but what its go.mod replaces.
+example: build ## Run the examples of a team's own module, each on a cluster of its own (EXAMPLES=ginkgo for fewer)
+	@copy=$$(mktemp -d) && trap 'rm -rf "$$copy"' EXIT && trap 'exit 130' INT TERM && for example in $(EXAMPLES); do \
+		cp -R examples/$$example "$$copy" && go -C "$$copy/$$example" mod edit -replace="$$(go list -m)=$$PWD" && \
+		bin/sawhorse exec -- go -C "$$copy/$$example" test -v . || { cp -R "$$copy/$$example"/_artifacts* examples/$$example; exit 1; }; \
+	done
 
 # Their tests import a module that ours do not, so go gets a copy of go.mod to add it to. The specs that are left out
 # edit a Deployment of Karpenter.

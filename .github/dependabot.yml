@@ -7,7 +7,7 @@ updates:
       actions:
         patterns: ["*"]
   - package-ecosystem: gomod
-    directories: [/, /examples/e2e]
+    directories: [/, /examples/e2e, /examples/e2eframework, /examples/ginkgo]
     schedule: {interval: weekly}
     groups:
       # These compile only at matching versions.

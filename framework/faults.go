@@ -19,14 +19,15 @@ import (
 type Injection struct {
 	sandbox *Sandbox
 	fault   *fault.Fault
-	// patched is set if there is no Fault object.
-	patched *patchedFault
+	// undo is set if there is no Fault object.
+	undo func(context.Context) error
 }
 
 // Inject makes a fault, confined to the sandbox and, if any are given, to those machines.
 // It returns once the fault is in force. Onset says when it first hit something.
 //
-// A condition that is not among the provider's Faults is patched onto the Nodes. If it is then overwritten, the spec is skipped.
+// A condition for which the provider has neither an Injector nor Faults is patched onto the Nodes. If it is then
+// overwritten, the spec is skipped.
 func (s *Sandbox) Inject(ctx context.Context, spec fault.Spec, machines ...history.Machine) *Injection {
 	s.uses(provider.Injects(spec.Type))
 	f := &fault.Fault{ObjectMeta: metav1.ObjectMeta{Name: s.NewName("fault")}, Spec: *spec.DeepCopy()}
@@ -43,10 +44,13 @@ func (s *Sandbox) Inject(ctx context.Context, spec fault.Spec, machines ...histo
 	}
 
 	injection := &Injection{sandbox: s, fault: f}
-	if slices.Contains(s.Provider.Faults, spec.Type) {
+	switch injector := s.Provider.Injectors[spec.Type]; {
+	case injector != nil:
+		injection.undo = s.injectThrough(ctx, injector, f, machines)
+	case slices.Contains(s.Provider.Faults, spec.Type):
 		s.Create(ctx, f)
-	} else {
-		injection.patched = s.patchFault(ctx, f, machines)
+	default:
+		injection.undo = s.patchFault(ctx, f, machines).lift
 	}
 	s.Await(ctx, func() history.Moment {
 		return injection.changes().First(injection.what("was in force"), func(f *fault.Fault) bool { return f.Status.Phase != "" })
@@ -81,8 +85,8 @@ func (i *Injection) Onset() history.Moment {
 
 // Lift deletes the fault, and returns once it is undone.
 func (i *Injection) Lift(ctx context.Context) history.Moment {
-	if i.patched != nil {
-		return i.patched.lift(ctx)
+	if i.undo != nil {
+		return i.sandbox.act("the spec lifted "+i.fault.Name, func() error { return i.undo(ctx) })
 	}
 	asked := i.sandbox.Delete(ctx, i.fault)
 	lifted := i.sandbox.Await(ctx, func() history.Moment { return i.changes().Gone(i.what("was lifted")) }, i.sandbox.Timeouts.Provision)

@@ -102,12 +102,13 @@ func (p *patchedFault) cured(machine history.Machine) history.Moment {
 	})
 }
 
-func (p *patchedFault) lift(ctx context.Context) history.Moment {
+func (p *patchedFault) lift(ctx context.Context) error {
 	p.sandbox.patching.Lock()
 	defer p.sandbox.patching.Unlock()
-	lifted := p.sandbox.act("the spec lifted "+p.fault.Name, func() error { return p.undo(ctx, func(history.Machine) bool { return true }) })
-	p.sandbox.Expect(p.sandbox.History.Add(time.Now(), p.fault.DeepCopy(), true)).To(gomega.Succeed())
-	return lifted
+	if err := p.undo(ctx, func(history.Machine) bool { return true }); err != nil {
+		return err
+	}
+	return p.sandbox.History.Add(time.Now(), p.fault.DeepCopy(), true)
 }
 
 func (p *patchedFault) undo(ctx context.Context, on func(history.Machine) bool) error {

@@ -3,7 +3,6 @@ package framework
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -63,7 +62,7 @@ func (s Spec) Run(ctx ginkgo.SpecContext, env Environment) {
 func (s Spec) Open(ctx ginkgo.SpecContext, env Environment) (ginkgo.SpecContext, *Sandbox) {
 	sim := newSandbox(s, env)
 	if lacking := sim.Provider.Lacks(s.Needs...); len(lacking) > 0 {
-		sim.skip(fmt.Sprintf("the provider %s lacks %v", env.Provider.Name, lacking))
+		sim.skip(env.Provider.Explain(lacking))
 	}
 	// These run in reverse order, each whatever became of the others.
 	ginkgo.DeferCleanup(sim.conclude)

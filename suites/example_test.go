@@ -4,6 +4,10 @@ import (
 	"fmt"
 	"testing"
 
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/suites"
 )
@@ -22,4 +26,31 @@ func ExampleRun() {
 		acme := provider.Provider{Name: "acme", NodeClass: provider.Manifest("testdata/nodeclass.yaml")}
 		suites.Run(t, acme, suites.Options{Context: "acme-e2e", Labels: "smoke"})
 	}
+}
+
+// A provider file and Go can describe one cloud together.
+func ExampleLoad() {
+	_ = func(t *testing.T) {
+		acme, options, err := suites.Load("testdata/provider.yaml")
+		if err != nil {
+			t.Fatal(err)
+		}
+		options.Labels = "smoke"
+		suites.Run(t, acme, options)
+	}
+}
+
+// These are declarations at the top of a file in a Ginkgo suite.
+func ExampleTarget() {
+	var acme = suites.Target{
+		Provider: provider.Provider{Name: "acme", NodeClass: provider.Manifest("testdata/nodeclass.yaml")},
+		Options:  suites.Options{Context: "acme-e2e"},
+	}
+
+	var _ = acme.Describe()
+
+	var _ = It("launches a node for a pod", Serial, func(ctx SpecContext) {
+		ctx, sim := acme.Sandbox(ctx, framework.Spec{MaxNodes: 1})
+		Expect(sim.Deploy(ctx, sim.NodePool(ctx)).AwaitReady(ctx)).To(HaveLen(1))
+	})
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"os/signal"
 	"slices"
@@ -13,7 +14,6 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -26,10 +26,11 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/internal/report/artifacts"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report/page"
 	"github.com/karpenter-sawhorse/sawhorse/internal/runner"
+	"github.com/karpenter-sawhorse/sawhorse/internal/runner/gotest"
 	"github.com/karpenter-sawhorse/sawhorse/internal/selection"
 )
 
-// Options say where Run runs which specs. Most are the flag of sawhorse run that has the same name.
+// Options say which specs run, and where. Most are the flag of sawhorse run that has the same name.
 type Options struct {
 	// Context must be named, since the current one is never assumed. Kubeconfig is kubectl's by default.
 	Kubeconfig, Context string
@@ -54,10 +55,13 @@ type Options struct {
 	Seed int64
 	// Artifacts is the directory for the report and the histories, _artifacts by default.
 	Artifacts string
+
+	// why explains what the provider lacks because of a gap in its file.
+	why map[provider.Capability]string
 }
 
 // Run runs specs on an existing cluster, one after another, and reports each as a subtest. It uses Ginkgo, so a test
-// binary can call it only once, and cannot have a Ginkgo suite of its own.
+// binary can call it only once. One that has a Ginkgo suite of its own uses a Target.
 //
 // It refuses to start unless go test's -timeout leaves time for the specs and their clean-up. If they take longer than
 // expected it interrupts them, early enough to clean up.
@@ -68,20 +72,9 @@ func Run(t *testing.T, cloud provider.Provider, options Options) {
 		t.Fatal(err)
 	}
 	for _, spec := range result.Specs {
-		t.Run(spec.Key(), func(t *testing.T) {
-			switch spec.State {
-			case report.Failed:
-				t.Error(spec.Reason)
-			case report.Skipped:
-				t.Skip(spec.Reason)
-			case report.KnownBug:
-				t.Log("A known bug. " + spec.Reason)
-			}
-		})
+		t.Run(spec.Key(), func(t *testing.T) { gotest.ReportSpec(t, spec) })
 	}
-	if result.Error != "" || result.Interrupted {
-		t.Error(cmp.Or(result.Error, "the run was interrupted"))
-	}
+	gotest.ReportRun(t, result)
 }
 
 func run(t *testing.T, cloud provider.Provider, options Options) (report.Report, error) {
@@ -95,12 +88,10 @@ func run(t *testing.T, cloud provider.Provider, options Options) (report.Report,
 	}
 	ctx := t.Context()
 	if deadline, limited := t.Deadline(); limited {
-		stopAt, err := lastMoment(deadline, specs, survey.Rules)
-		if err != nil {
+		var cancel context.CancelFunc
+		if ctx, cancel, err = gotest.StopInTime(ctx, deadline, survey.Rules.Takes(specs), survey.Rules.Provider.Timeouts.CleanUp); err != nil {
 			return report.Report{}, err
 		}
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadlineCause(ctx, stopAt, errors.New("go test's timeout is near, so the run stopped to clean up; give a longer -timeout"))
 		defer cancel()
 	}
 	if err := useGinkgo(); err != nil {
@@ -122,10 +113,10 @@ func run(t *testing.T, cloud provider.Provider, options Options) (report.Report,
 func (o Options) selected() ([]framework.Spec, error) {
 	all := slices.Concat(All(), o.Extra)
 	for _, spec := range o.Extra {
-		switch {
-		case spec.ID == "" || len(validation.IsValidLabelValue(spec.ID)) > 0:
-			return nil, fmt.Errorf("the spec %q needs an ID such as acme-01, which can be the value of a label", cmp.Or(spec.ID, spec.Name))
-		case spec.Body == nil:
+		if err := checkID(spec); err != nil {
+			return nil, err
+		}
+		if spec.Body == nil {
 			return nil, fmt.Errorf("the spec %s has no Body", spec.Key())
 		}
 	}
@@ -133,6 +124,13 @@ func (o Options) selected() ([]framework.Spec, error) {
 		return nil, fmt.Errorf("there are two specs %s; give yours a suite of their own, as in acme-01", twice[0].Key())
 	}
 	return selection.Filter{Suites: o.Suites, Focus: o.Focus, Labels: o.Labels}.Apply(all)
+}
+
+func checkID(spec framework.Spec) error {
+	if spec.ID == "" || len(validation.IsValidLabelValue(spec.ID)) > 0 {
+		return fmt.Errorf("the spec %q needs an ID such as acme-01, which can be the value of a label", cmp.Or(spec.ID, spec.Name))
+	}
+	return nil
 }
 
 func (o Options) survey(ctx context.Context, cloud provider.Provider) (*existing.Survey, error) {
@@ -153,19 +151,9 @@ func (o Options) survey(ctx context.Context, cloud provider.Provider) (*existing
 	if err != nil {
 		return nil, err
 	}
+	maps.Copy(survey.Rules.Why, o.why)
 	survey.Print(stdout)
 	return survey, survey.Err()
-}
-
-// lastMoment is when to stop the specs, since at its deadline go test ends the process without any clean-up.
-func lastMoment(deadline time.Time, specs []framework.Spec, rules selection.Rules) (time.Time, error) {
-	takes := rules.Takes(specs)
-	reserve := rules.Provider.Timeouts.WithDefaults().CleanUp + time.Minute
-	if needed, left := takes*3/2+reserve, time.Until(deadline); takes > 0 && left < needed {
-		return time.Time{}, fmt.Errorf("go test's timeout would end the run in %s, before it has cleaned up: the specs take about %s, and clean-up may take %s. "+
-			"Nothing was created. Use go test -timeout=%dm, or -timeout=0", left.Round(time.Second), takes, reserve, needed/time.Minute+2)
-	}
-	return deadline.Add(-reserve), nil
 }
 
 var stdout = report.Terminal{To: os.Stdout}

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -90,7 +91,7 @@ func (p Provider) Lacks(needs ...Capability) []Capability {
 	for _, declared := range p.Supports {
 		has[declared] = true
 	}
-	for _, t := range slices.Concat(patchable, p.Faults) {
+	for _, t := range slices.Concat(patchable, p.Faults, slices.Collect(maps.Keys(p.Injectors))) {
 		has[Injects(t)] = true
 	}
 	for _, policy := range p.Repairs {

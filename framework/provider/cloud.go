@@ -13,6 +13,10 @@ import (
 // ErrNotImplemented is the answer of a provider that cannot tell.
 var ErrNotImplemented = errors.New("not implemented")
 
+// Injector causes a fault on these Nodes, which are a sandbox's own, and on no others. It returns once the cloud has
+// taken the request. Lift, which may be nil, is called once: when the spec lifts the fault or ends, even after an error.
+type Injector func(ctx context.Context, spec fault.Spec, nodes []*corev1.Node) (lift func(context.Context) error, err error)
+
 // InstanceFinder looks into the cloud. Either method may return ErrNotImplemented.
 type InstanceFinder interface {
 	// HasInstance reports whether the cloud still has the instance behind a Node. The Node itself may be gone.

@@ -34,6 +34,8 @@ type Provider struct {
 
 	// Faults are the types of Fault object that the cluster acts on. Conditions of Nodes need none.
 	Faults []fault.Type
+	// Injectors are the provider's own ways to cause faults. They come before Faults.
+	Injectors map[fault.Type]Injector
 	// Instances, Calls and Controller may be nil.
 	Instances  InstanceFinder
 	Calls      CallLog

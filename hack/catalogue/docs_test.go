@@ -16,7 +16,7 @@ func TestSpecsInTheDocsAreThoseOfTheExamples(t *testing.T) {
 	for _, file := range lo.Must(filepath.Glob("../../examples/*/*.go")) {
 		code.Write(lo.Must(os.ReadFile(file)))
 	}
-	for _, page := range []string{"writing-specs.md", "invariants.md"} {
+	for _, page := range []string{"writing-specs.md", "invariants.md", "go-suites.md"} {
 		blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(string(lo.Must(os.ReadFile("../../docs/"+page))), -1)
 		if len(blocks) == 0 {
 			t.Errorf("docs/%s shows no Go", page)

@@ -35,7 +35,7 @@ var rules = []struct {
 	{"the framework knows no spec", "~framework|~kwok", reachable, "~suites", ""},
 	{"Karpenter's test code is not ours", "~.*", withTests, "sigs.k8s.io/karpenter/(pkg/)?test", ""},
 	{"the cloud shares the Fault type and nothing with it", "~framework/fault", reachable, "~.*", ""},
-	{"the decoder's init would replace the controller's logger", "~kwok/cmd/controller", reachable, "sigs.k8s.io/e2e-framework/klient/decoder", ""},
+	{"e2e-framework's init would replace a controller's logger", "~framework|~suites|~kwok|~cmd", reachable, "sigs.k8s.io/e2e-framework", ""},
 }
 
 // layers go from the bottom up, and a package is in the first that matches it. Package suites itself is an entry point.
@@ -44,7 +44,7 @@ var layers = []string{
 	"~framework|~suites/.+|~kwok",
 	"~internal/(cluster|diagnose|providerfile|selection)",
 	"~internal/(playground|rehearsal|runner|scenario)|~suites$",
-	"~cmd|~hack",
+	"~cmd|~hack|~e2eframework",
 }
 
 func matches(pattern, path string) bool {
@@ -88,11 +88,11 @@ func TestImportRules(t *testing.T) {
 	}
 }
 
-func TestOnlySuitesFrameworkAndKwokArePublic(t *testing.T) {
+func TestOnlyTheDocumentedPackagesArePublic(t *testing.T) {
 	for _, p := range ownPackages(t) {
 		importable := p.Name != "main" && len(p.Imports) > 0 && !strings.Contains(p.ImportPath+"/", "/internal/")
 		// kind-config only embeds its files, which Go can do from no other directory.
-		if importable && !matches("~framework|~suites|~kwok$|~kind-config$", p.ImportPath) {
+		if importable && !matches("~framework|~suites|~kwok$|~e2eframework$|~kind-config$", p.ImportPath) {
 			t.Errorf("%s is public, and so would have to keep working for ever; move it under internal/", p.ImportPath)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"strings"
+	"testing"
 
 	"github.com/samber/lo"
 	"golang.org/x/mod/modfile"
@@ -27,6 +28,13 @@ func (b *builder) findSource(ctx context.Context) (string, error) {
 			if checkout, ok := checkoutAround(path); ok {
 				return checkout, nil
 			}
+		}
+	}
+	// A test in another module starts a cluster from the version that its go.mod requires.
+	if testing.Testing() {
+		required, _ := goJSON[module](b.tools.Go(ctx, ".", "list", "-m", "-json", ownModule))
+		if dir := lo.FirstOrEmpty(required).Dir; dir != "" {
+			return dir, nil
 		}
 	}
 	info, ok := debug.ReadBuildInfo()

@@ -65,7 +65,7 @@ func (h *Host) ClaimNumbered(stem string, record Record) (*Claim, error) {
 // or when ctx ends.
 func (h *Host) Serve(ctx context.Context, claim *Claim, running cluster.Cluster) (Record, error) {
 	o := &owner{claim: claim, cluster: running, gone: make(chan struct{})}
-	server, err := control.ServeOwner(o)
+	server, err := control.ServeOwner(o, running)
 	if err != nil {
 		return Record{}, errors.Join(err, o.Down())
 	}

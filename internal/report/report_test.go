@@ -123,7 +123,7 @@ func TestAFailureExplainsItself(t *testing.T) {
     Nodes:
       a  Ready
 
-    Logs:  out/specs/repair-02_disk/ (history.jsonl, *.log)
+    Logs:  out/specs/repair-02_disk/ (history.jsonl)
     Rerun: make e2e FOCUS='^repair-02/disk$' SEED=7
 
 `))
@@ -157,4 +157,11 @@ func TestMarkdownShowsTextAsTextAndFitsGitHub(t *testing.T) {
 			g.Expect(line).To(HavePrefix("    "))
 		}
 	}
+}
+
+func TestAFailureNamesTheLogsThatWereWritten(t *testing.T) {
+	g, dir := NewWithT(t), t.TempDir()
+	g.Expect(os.Mkdir(filepath.Join(dir, "drift-01"), 0o700)).To(Succeed())
+	g.Expect(os.WriteFile(filepath.Join(dir, "drift-01", "spec.log"), nil, 0o600)).To(Succeed())
+	g.Expect(Spec{State: Failed, Dir: "drift-01"}.Progress(1, 1, dir)).To(ContainSubstring("drift-01/ (history.jsonl, spec.log)\n"))
 }

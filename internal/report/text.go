@@ -2,7 +2,9 @@ package report
 
 import (
 	"fmt"
+	"io/fs"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -38,7 +40,9 @@ func (s Spec) explain(dir string) string {
 	failure := lo.FromPtr(s.Failure)
 	var files string
 	if s.Dir != "" {
-		files = fmt.Sprintf("%s/ (%s, *.log)", filepath.Join(dir, s.Dir), artifacts.HistoryFile) // which logs there are depends on the cluster
+		// Which logs there are depends on the cluster, and on whether the spec ran in a worker.
+		logs, _ := fs.Glob(os.DirFS(filepath.Join(dir, s.Dir)), "*.log")
+		files = fmt.Sprintf("%s/ (%s)", filepath.Join(dir, s.Dir), strings.Join(append([]string{artifacts.HistoryFile}, logs...), ", "))
 	}
 	paragraphs := []string{
 		s.Reason,

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/samber/lo"
 
+	"github.com/karpenter-sawhorse/sawhorse/internal/clock"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report/artifacts"
 	"github.com/karpenter-sawhorse/sawhorse/internal/selection"
@@ -24,7 +24,7 @@ func (l *loop) attempt(ctx context.Context, t task) (result report.Spec, err err
 	if name, err = l.artifacts.Mkdir(name); err != nil {
 		return result, fmt.Errorf("making a directory for %s: %w", t.spec.Key(), err)
 	}
-	dir, began := l.artifacts.Path(name), time.Now()
+	dir, began := l.artifacts.Path(name), clock.Real()
 	controllerLog := beginExcerpt(l.cluster.ControllerLog(), filepath.Join(dir, artifacts.ControllerLog))
 	cloudLog := beginExcerpt(l.cluster.CloudLog(), filepath.Join(dir, artifacts.CloudLog))
 	if l.suite != nil {
@@ -33,7 +33,7 @@ func (l *loop) attempt(ctx context.Context, t task) (result report.Spec, err err
 		return result, err
 	}
 
-	result.WallSeconds, result.Dir = time.Since(began).Seconds(), name
+	result.WallSeconds, result.Dir = clock.Real().Sub(began).Seconds(), name
 	if result.State == report.Failed && l.Rerun != nil {
 		result.Failure = new(lo.FromPtr(result.Failure))
 		result.Failure.Rerun = l.Rerun(t.spec, t.seed)

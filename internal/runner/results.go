@@ -5,9 +5,9 @@ import (
 	"io"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
+	"github.com/karpenter-sawhorse/sawhorse/internal/clock"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report/artifacts"
 )
@@ -34,7 +34,7 @@ type results struct {
 
 func newResults(opts Options, dir *artifacts.Dir, tasks []task) *results {
 	r := &results{dir: dir, out: opts.Out}
-	r.report = report.Report{Setup: opts.Setup, Started: time.Now(), Interrupted: true, Specs: make([]report.Spec, len(tasks))}
+	r.report = report.Report{Setup: opts.Setup, Started: clock.Real(), Interrupted: true, Specs: make([]report.Spec, len(tasks))}
 	for _, t := range tasks {
 		r.report.Specs[t.index] = t.identify(report.Spec{State: report.Skipped, Reason: notYet})
 	}
@@ -51,7 +51,7 @@ func (t task) identify(result report.Spec) report.Spec {
 func (r *results) begin(karpenter string, clusters int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.report.Started, r.timing = time.Now(), true
+	r.report.Started, r.timing = clock.Real(), true
 	r.report.Karpenter = karpenter
 	fmt.Fprintf(r.out, "Running %s on %s: %s\n", report.Count(len(r.report.Specs), "spec"), report.Count(clusters, "cluster"), r.report.Setup)
 }
@@ -140,7 +140,7 @@ func (r *results) write() error {
 
 func (r *results) save() error {
 	if r.timing {
-		r.report.WallSeconds = time.Since(r.report.Started).Seconds()
+		r.report.WallSeconds = clock.Real().Sub(r.report.Started).Seconds()
 	}
 	r.report.Conclude()
 	return r.report.Write(r.dir)

@@ -50,7 +50,7 @@ func (r Rules) Skip(spec framework.Spec) string {
 	if lacking := lo.Uniq(narrowed.Lacks(spec.Needs...)); len(lacking) > 0 {
 		explained, others := lo.FilterReject(lacking, func(need provider.Capability, _ int) bool { return why[need]+r.Why[need] != "" })
 		if len(others) > 0 {
-			return fmt.Sprintf("the provider %s lacks %v", r.Provider.Name, others)
+			return r.Provider.Explain(others)
 		}
 		return lo.CoalesceOrEmpty(why[explained[0]], r.Why[explained[0]])
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"net/http"
 	"time"
+
+	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 )
 
 const (
@@ -22,9 +24,10 @@ type Owner interface {
 	Down() error
 }
 
-// ServeOwner serves until Shutdown or Close.
-func ServeOwner(owner Owner) (*Server, error) {
+// ServeOwner serves the owner, and the controller of its cluster, until Shutdown or Close.
+func ServeOwner(owner Owner, controller provider.Controller) (*Server, error) {
 	mux := http.NewServeMux()
+	mux.Handle("/", routes(controller))
 	mux.Handle("GET "+nowPath, handler(func(*http.Request) (string, error) {
 		return owner.Now().Format(time.RFC3339Nano), nil
 	}))

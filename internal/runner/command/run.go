@@ -42,7 +42,9 @@ type Options struct {
 type Run struct {
 	Loop     runner.Options
 	Launcher *launch.Launcher
-	opts     Options
+	// Running is set, to say which Karpenter it has, if the Loop's Start lends a cluster that is up. Nothing is compiled then.
+	Running string
+	opts    Options
 }
 
 // NewRun checks every option and selects the specs. It touches nothing.
@@ -95,7 +97,7 @@ func (r *Run) Do(ctx context.Context) (_ report.Report, err error) {
 		loop.Rules = foreign.Rules
 	}
 	loop.Prepare = func(ctx context.Context, clusters int) (runner.Prepared, error) {
-		if l.Cluster == launch.Existing {
+		if prepared.Karpenter = r.Running; l.Cluster == launch.Existing || r.Running != "" {
 			self, err := os.Executable()
 			prepared.Worker, prepared.WorkerEnv = []string{self, WorkerArg}, os.Environ() // for the kubeconfig's credential plugin
 			return prepared, err

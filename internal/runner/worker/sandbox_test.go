@@ -167,7 +167,7 @@ var lacking = trial{
 		Body:  func(ginkgo.SpecContext, *framework.Sandbox) { ginkgo.Fail("the body ran") },
 	},
 	check: func(g Gomega, result report.Spec, _ string) {
-		g.Expect(result).To(And(HaveField("State", report.Skipped), HaveField("Reason", "the provider kwok lacks [teleports]")))
+		g.Expect(result).To(And(HaveField("State", report.Skipped), HaveField("Reason", HavePrefix("the provider kwok lacks [teleports]; set teleports in Provider.Supports"))))
 	},
 }
 
