@@ -202,7 +202,10 @@ func (c *Cluster) KubernetesRestConfig() *rest.Config { return c.config }
 
 // ExportLogs copies the log of each component into a directory.
 func (c *Cluster) ExportLogs(_ context.Context, dest string) error {
-	if err := errors.Join(c.up(), os.MkdirAll(dest, 0o755)); err != nil {
+	if err := c.up(); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dest, 0o755); err != nil {
 		return err
 	}
 	logs, err := os.ReadDir(c.record.Logs)

@@ -123,7 +123,7 @@ func (t *Target) conclude(spec framework.Spec, dir string, unclosed error) {
 	outcome := ginkgo.CurrentSpecReport()
 	result := verdict.Of(spec, outcome)
 	for _, note := range result.Notes {
-		ginkgo.AddReportEntry("Note", note)
+		ginkgo.AddReportEntry("Note", note, ginkgo.ReportEntryVisibilityFailureOrVerbose)
 	}
 	for name, why := range result.NotJudged {
 		ginkgo.AddReportEntry("Invariant "+name+" was not judged", why, ginkgo.ReportEntryVisibilityFailureOrVerbose)

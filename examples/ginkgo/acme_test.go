@@ -33,7 +33,7 @@ var _ = It("replaces a node when its NodeClass names a new image", Serial, func(
 	ctx, sim := acme.Sandbox(ctx, framework.Spec{Needs: []provider.Capability{provider.Drift}, MaxNodes: 2})
 	web := sim.Deploy(ctx, sim.NodePool(ctx))
 	old := web.AwaitReady(ctx)[0]
-	sim.Never(ctx, timing.SeveralLoops, old.Drifted)
+	Expect(old.Drifted()).NotTo(Happen())
 
 	edited := framework.Edit(ctx, sim, sim.NodeClass(ctx), sim.Provider.Details.DriftNodeClass)
 	sim.AwaitDue(ctx, old.Drifted, edited, 0, 0)

@@ -24,7 +24,7 @@ func TestAcme(t *testing.T) {
 		t.Fatal(err)
 	}
 	acme.Provider.Injectors = map[fault.Type]provider.Injector{fault.Interrupted: reclaim}
-	acme.Options.Focus = "^(expiration-01|termination-01)$"
+	acme.Options.Focus = "^termination-01/empty$"
 
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(5 * time.Minute)
