@@ -132,7 +132,22 @@ func (v *View) Unready(pod *corev1.Pod) Cause {
 	if !found || m.ready() && len(v.matches(m)) == 0 { // whatever else is happening to a node that works, the pod does not wait for it
 		return own
 	}
-	return cmp.Or(cmp.Or(v.happening(m), v.starting(m), v.repair(m)).within("%s, which is %s", own.Text), own)
+	cause := cmp.Or(cmp.Or(v.happening(m), v.starting(m), v.repair(m)).within("%s, which is %s", own.Text), own)
+	if v.evictionBraked(m.node) {
+		cause.Text += "; Kubernetes does not evict the pod while so many nodes are down"
+	}
+	return cause
+}
+
+// evictionBraked reports whether a Node has been down for a minute without the taint that evicts its pods.
+func (v *View) evictionBraked(node *corev1.Node) bool {
+	tainted := func(effect corev1.TaintEffect) bool {
+		return lo.SomeBy(node.Spec.Taints, func(taint corev1.Taint) bool {
+			return taint.Effect == effect && (taint.Key == corev1.TaintNodeNotReady || taint.Key == corev1.TaintNodeUnreachable)
+		})
+	}
+	since := history.NodeCondition(node, corev1.NodeReady).LastTransitionTime.Time
+	return tainted(corev1.TaintEffectNoSchedule) && !tainted(corev1.TaintEffectNoExecute) && v.Now.Sub(since) > time.Minute
 }
 
 // Refusal says why a controller that passes the test last failed to make a pod, or gave up.

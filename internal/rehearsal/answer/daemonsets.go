@@ -11,6 +11,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	"github.com/karpenter-sawhorse/sawhorse/internal/diagnose"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rules"
 )
 
 // place is what a DaemonSet has on one Node.
@@ -18,8 +19,10 @@ type place struct {
 	// working is set while the Node is Ready and not being deleted.
 	working bool
 	// due is set once a pod has had its chance to start since then. Or else every launch would be an outage.
-	due  bool
-	pods map[types.UID]*corev1.Pod
+	due bool
+	// failed is set once a pod has failed there. The moment between it and its successor does not end the outage.
+	failed bool
+	pods   map[types.UID]*corev1.Pod
 }
 
 // count is 1 of 1 for a Node that is served, 0 of 1 for one that should be, and else 0 of 0.
@@ -27,8 +30,9 @@ func (p *place) count() (ready, wanted int) {
 	pods := lo.Values(p.pods)
 	serving := slices.ContainsFunc(pods, history.Serving)
 	p.due = p.working && (p.due || serving || slices.ContainsFunc(pods, unschedulable))
+	p.failed = !serving && (p.failed || slices.ContainsFunc(pods, rules.Finished))
 	switch {
-	case !p.due || len(pods) == 0:
+	case !p.due || len(pods) == 0 && !p.failed:
 		return 0, 0
 	case serving:
 		return 1, 1

@@ -165,15 +165,46 @@ func TestADaemonSetHasAnAvailabilityOfItsOwn(t *testing.T) {
 	g.Expect(failures).To(HaveExactElements(MatchRegexp("agent did not converge, and ended with 1 of 2 pods: .* does not fit on node-2")))
 }
 
-func TestAPodThatItsKubeletEvictsIsLost(t *testing.T) {
+func TestAPodThatItsKubeletEvictsIsCounted(t *testing.T) {
 	g, s := NewWithT(t), newStory()
 	s.strike(10, fault.DiskPressure, false, "claim-0")
-	s.pods[0].Status = corev1.PodStatus{Phase: corev1.PodFailed, Message: "low on storage", Conditions: []corev1.PodCondition{{Type: corev1.DisruptionTarget}}}
+	s.pods[0].Status = corev1.PodStatus{Phase: corev1.PodFailed, Reason: "Evicted", Message: "low on storage", StartTime: &metav1.Time{Time: start}}
 	s.put(11, s.pods[0])
 	s.put(12, newPod("web-new", "node-1"))
 	outcome, _ := s.answer(Goals{})
-	g.Expect(outcome.PodsLost).To(Equal(1))
+	g.Expect(outcome).To(And(HaveField("PodsEvicted", 1), HaveField("PodsLost", 0)))
 	g.Expect(outcome.Outages).To(ConsistOf(HaveField("Reason", "the pod web-0 failed on node-0 after the fault diskpressure-10 (DiskPressure): low on storage")))
+}
+
+func TestADaemonSetThatItsKubeletRejectsHasOneOutage(t *testing.T) {
+	const agent = "DaemonSet default/agent"
+	s := newStory()
+	s.Applied = append(s.Applied, Applied{At: minute(1), Workload: &fleet.Workload{Name: agent, Kind: "DaemonSet"}})
+	pods := lo.Times(3, func(i int) *corev1.Pod {
+		pod := newPod(fmt.Sprint("agent-", i), "node-0")
+		pod.Annotations[fleet.WorkloadAnnotation] = agent
+		return pod
+	})
+	s.put(1, pods[0])
+	for i, pod := range pods[:2] {
+		pod.Status = corev1.PodStatus{Phase: corev1.PodFailed, Reason: "Evicted"}
+		s.put(10+3*i, pod)
+		s.remove(12+3*i, pod)
+	}
+	s.put(16, pods[2])
+	outcome, _ := s.answer(Goals{})
+	NewWithT(t).Expect(outcome.Outages).To(ConsistOf(And(HaveField("Workload", agent), HaveField("Seconds", 360.0))))
+}
+
+func TestAnOutageSaysWhenKubernetesDoesNotEvict(t *testing.T) {
+	for effect, braked := range map[corev1.TaintEffect]bool{corev1.TaintEffectNoSchedule: true, corev1.TaintEffectNoExecute: false} {
+		s := newStory()
+		s.nodes[0].Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeUnreachable, Effect: effect}}
+		s.nodes[0].Status.Conditions[0].Status, s.pods[0].Status.Conditions[0].Status = corev1.ConditionUnknown, corev1.ConditionFalse
+		s.put(10, s.nodes[0], s.pods[0])
+		outcome, _ := s.answer(Goals{})
+		NewWithT(t).Expect(strings.Contains(outcome.Outages[0].Wait, "Kubernetes does not evict")).To(Equal(braked), outcome.Outages[0].Wait)
+	}
 }
 
 func TestNoneOfTwoIsLowerThanNoneOfOne(t *testing.T) {

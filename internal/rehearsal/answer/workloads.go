@@ -118,12 +118,10 @@ func (e Evidence) countRemovals(w *workload) {
 		if !removal.Happened() { // a kubelet under pressure ends a pod without deleting it
 			removal = life.First("", rules.Finished)
 		}
-		byKubelet := life.First("", func(pod *corev1.Pod) bool { return pod.Status.Reason == "Evicted" && pod.Status.StartTime != nil })
 		switch {
-		case byKubelet.Happened(): // the object stays
-			w.PodsEvicted++
 		case removal.At.Before(e.Start) || last.Spec.NodeName == "" || last.Status.Phase == corev1.PodSucceeded:
-		case history.Evicted(last):
+		case last.Status.Phase == corev1.PodFailed && last.Status.StartTime == nil: // its kubelet rejected it
+		case history.Evicted(last) || last.Status.Reason == "Evicted":
 			w.PodsEvicted++
 		case removal.Follows(e.History.NodeOfPod(life).Deleted("")) || lo.SomeBy(last.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.DisruptionTarget }):
 			w.PodsLost++
