@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"al.essio.dev/pkg/shellescape"
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -61,7 +60,7 @@ hits nothing or a goal is missed, 2 for bad usage or files, and 130 if the rehea
 	flags.BoolVar(&f.Prune, "prune", false, "take --then for the new version of the first -f, and delete what it no longer has")
 	flags.DurationVar(&f.Length, "for", time.Hour, "the cluster `time` that the scenario lasts")
 	flags.Int64Var(&f.Seed, "seed", 0, "the `number` that decides the faults (default random)")
-	flags.StringVar(&f.start, "start", "", "the `time` at which the scenario begins, such as 2027-01-09T02:00, in UTC unless it says (default now)")
+	flags.StringVar(&f.start, "start", "", "the `time` at which the scenario begins, such as 2027-01-09T02:00, in UTC unless it says (default now, or that of a snapshot)")
 	flags.StringVar(&f.minAvailability, "min-availability", "", "fail if a workload's Ready pods fall below this `percent`, such as 75%")
 	flags.DurationVar(&f.maxRecovery, "max-recovery", 0, "fail if a workload is short of pods for longer than this `time`")
 	flags.StringVar(&f.FeatureGates, "feature-gates", "", "Karpenter's feature `gates`, such as NodeRepair=true (default those in the files, or else Karpenter's)")
@@ -146,7 +145,7 @@ func (f *rehearseFlags) check(cmd *cobra.Command, args []string) (err error) {
 	if !flags.Changed("seed") {
 		f.Seed = rand.Int64N(1_000_000_000)
 	}
-	if f.Start = time.Now().UTC().Truncate(time.Minute); flags.Changed("start") {
+	if flags.Changed("start") {
 		if f.Start, err = parseStart(f.start); err != nil {
 			return err
 		}
@@ -181,8 +180,8 @@ func parseStart(text string) (time.Time, error) {
 	return time.Time{}, fmt.Errorf("--start must be a time from 2000 to 2199, such as 2027-01-09, 2027-01-09T02:00 or 2027-01-09T02:00:00+01:00, not %q", text)
 }
 
-// again is the command with all that was left to chance, or to the date, filled in.
-func (f *rehearseFlags) again(flags *pflag.FlagSet) string {
+// again is the command with what was left to chance filled in.
+func (f *rehearseFlags) again(flags *pflag.FlagSet) []string {
 	words := []string{cmp.Or(os.Args[0], "sawhorse"), "rehearse"}
 	for _, path := range f.Files {
 		words = append(words, "-f", path)
@@ -195,9 +194,5 @@ func (f *rehearseFlags) again(flags *pflag.FlagSet) string {
 			words = append(words, "--"+given.Name+"="+given.Value.String())
 		}
 	})
-	words = append(words, fmt.Sprint("--seed=", f.Seed), "--start="+f.Start.Format(time.RFC3339))
-	if len(f.ControllerArgs) > 0 {
-		words = append(append(words, "--"), f.ControllerArgs...)
-	}
-	return shellescape.QuoteCommand(words)
+	return append(words, fmt.Sprint("--seed=", f.Seed))
 }

@@ -35,3 +35,6 @@ func Of(class schema.GroupKind) Cloud {
 
 // IsEC2 reports whether the cloud's machines are EC2 instances.
 func (c Cloud) IsEC2() bool { return c == AWS || c == AutoMode }
+
+// AzureNoticeSeconds is how long an Azure VM outlives its spot notice.
+const AzureNoticeSeconds = 30

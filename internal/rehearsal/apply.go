@@ -27,6 +27,9 @@ func (d *driver) load(ctx context.Context) error {
 	if err := d.api.Status().Patch(ctx, anchor, client.RawPatch(types.MergePatchType, []byte(`{"status": {"allocatable": {"pods": "0"}}}`))); err != nil {
 		return fmt.Errorf("closing the anchor node to pods: %w", err)
 	}
+	if err := d.restore(ctx); err != nil {
+		return err
+	}
 	waited := false
 	for _, object := range d.fleet.Batches[0] {
 		if object.RunsPods() && !waited { // or the first pool to be Ready would get all the pods

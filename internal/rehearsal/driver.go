@@ -42,6 +42,9 @@ type driver struct {
 	// live has the version of each object that was applied last, by its name.
 	live map[string]*fleet.Object
 
+	// lastProgress is the real time of the latest line of progress.
+	lastProgress time.Time
+
 	marks    []history.Mark
 	evidence answer.Evidence
 }
@@ -68,6 +71,9 @@ func (d *driver) rehearse(ctx context.Context) error {
 	if err := d.settle(ctx); err != nil {
 		return err
 	}
+	if err := d.resume(ctx); err != nil {
+		return err
+	}
 	if err := scenario.Play(ctx, d, d.events, d.Seed); err != nil {
 		return err
 	}
@@ -86,8 +92,10 @@ func (d *driver) rehearse(ctx context.Context) error {
 // settle ends at the scenario's start or, if the fleet is not up by then, a round time later.
 func (d *driver) settle(ctx context.Context) error {
 	d.mark(history.Mark{Kind: history.Step, Text: "settling"})
-	if err := d.awaitSettled(ctx, d.settling()-time.Minute); err != nil {
-		return err
+	if len(d.fleet.Running.Nodes) == 0 { // or the fleet is up already
+		if err := d.awaitSettled(ctx, d.settling()-time.Minute); err != nil {
+			return err
+		}
 	}
 	start := d.Start
 	for start.Before(d.cluster.Now()) {
@@ -124,6 +132,9 @@ func (d *driver) skip(ctx context.Context, span time.Duration) error {
 	watched, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	err := d.cluster.Skip(watched, span)
+	if !d.evidence.Start.IsZero() && time.Since(d.lastProgress) > 15*time.Second {
+		d.showProgress("still rehearsing")
+	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		return errors.Join(fmt.Errorf("the cluster was not idle once in %s of real time", timeout), d.cluster.Hung(ctx))
 	}
@@ -138,6 +149,11 @@ func (d *driver) mark(mark history.Mark) {
 // announce tells the user, and the timeline, what happens now.
 func (d *driver) announce(text string) {
 	d.mark(history.Mark{Kind: history.Step, Text: text})
+	d.showProgress(text)
+}
+
+func (d *driver) showProgress(text string) {
+	d.lastProgress = time.Now()
 	fmt.Fprintf(d.progress, "%8s  %s\n", report.Span(d.cluster.Now().Sub(d.evidence.Start).Truncate(10*time.Second).Seconds()), text)
 }
 

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
@@ -33,9 +35,10 @@ type Options struct {
 	Prune bool
 	// Scenario is a built-in one's name, or a file.
 	Scenario string
-	Start    time.Time
-	Length   time.Duration
-	Seed     int64
+	// Start is by default the time of a snapshot in the files, or else now.
+	Start  time.Time
+	Length time.Duration
+	Seed   int64
 	// Karpenter is the directory of a checkout, and Provider a file with repair policies. Both may be empty.
 	Karpenter, Provider string
 	// FeatureGates is a list such as NodeRepair=true. Flags are those of DecisiveFlags and ProviderFlags that were
@@ -49,8 +52,8 @@ type Options struct {
 	// InstanceTypes is the user's catalogue, if any.
 	InstanceTypes string
 	Goals         answer.Goals
-	// Command injects the same faults again.
-	Command string
+	// Command is the words that inject the same faults again, but for the start and the controller's arguments.
+	Command []string
 	// Artifacts is the directory for the results, if not the default.
 	Artifacts string
 }
@@ -123,6 +126,7 @@ func Read(opts Options, help io.Writer) (*Plan, error) {
 			return p, err
 		}
 	}
+	p.Start = lo.CoalesceOrEmpty(p.Start, p.fleet.Running.SeenAt, time.Now().UTC().Truncate(time.Minute))
 	p.completeSettings()
 	return p, p.chooseInstanceTypes()
 }
@@ -160,6 +164,15 @@ func (p *Plan) warn() {
 			p.Notes.Warnings.Add("%s does nothing without --feature-gates %s=true", object, gate)
 		}
 	}
+}
+
+// command injects the same faults again, at the same times.
+func (p *Plan) command() string {
+	words := append(slices.Clone(p.Command), "--start="+p.Start.Format(time.RFC3339))
+	if len(p.ControllerArgs) > 0 {
+		words = append(append(words, "--"), p.ControllerArgs...)
+	}
+	return shellescape.QuoteCommand(words)
 }
 
 // prices is empty if no cost can be told.

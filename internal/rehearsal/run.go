@@ -67,7 +67,7 @@ func (p *Plan) run(ctx context.Context, dir *artifacts.Dir, out, progress io.Wri
 		return report.Report{}, err
 	}
 	rehearsal := &report.Rehearsal{
-		Scenario: p.Scenario, Start: p.Start, Seconds: p.Length.Seconds(), Command: p.Command,
+		Scenario: p.Scenario, Start: p.Start, Seconds: p.Length.Seconds(), Command: p.command(),
 		Settings: p.settings(p.launcher.Version), Notes: p.Notes,
 	}
 	result := report.Report{
@@ -113,7 +113,7 @@ func (p *Plan) conclude(result *report.Report, evidence answer.Evidence, finishe
 	rehearsal.Failures = failures
 	spec.State, spec.Reason = report.Passed, strings.Join(failures, "\n")
 	if len(failures) > 0 {
-		spec.State, spec.Failure = report.Failed, &report.Failure{Rerun: p.Command}
+		spec.State, spec.Failure = report.Failed, &report.Failure{Rerun: p.command()}
 	}
 }
 
@@ -128,6 +128,7 @@ func (d *driver) perform(ctx context.Context) (evidence answer.Evidence, err err
 	}
 	opts := &d.launcher.Embedded
 	opts.Start, opts.Lean, opts.RealNodes, opts.IdleStep = d.Start.Add(-d.settling()), true, true, idleStep
+	opts.Fleet = len(d.fleet.Running.Nodes)
 	opts.ControllerEnv = []string{pricelist.Variable + "=" + d.file(priceListFile)}
 	opts.CloudArgs = []string{
 		fmt.Sprint("--boot-time=", d.BootTime), fmt.Sprint("--pod-start-time=", d.PodStartTime), "--lift-startup-taints", "--record=" + d.file(changesFile),

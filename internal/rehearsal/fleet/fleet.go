@@ -30,6 +30,8 @@ type Fleet struct {
 	Workloads []*Workload
 	// VolumeZones are those that StorageClasses and volumes name.
 	VolumeZones []string
+	// Running is empty unless the files have nodes.
+	Running Running
 }
 
 // Object is a manifest that is ready to apply.
@@ -71,6 +73,8 @@ type adapter struct {
 	slowToStart, slowToStop []string
 	// incomplete is set once a workload, or what may be one, is left out.
 	incomplete bool
+	// runningPods has the pods on the Running nodes, by the name of their workload.
+	runningPods map[string][]manifest.Document
 }
 
 func newAdapter(documents []manifest.Document, notes *report.Notes) *adapter {
@@ -84,6 +88,9 @@ func newAdapter(documents []manifest.Document, notes *report.Notes) *adapter {
 func Adapt(batches [][]manifest.Document, notes *report.Notes) (*Fleet, error) {
 	a := newAdapter(slices.Concat(batches...), notes)
 	defer a.summarise()
+	if err := a.takeRunning(batches); err != nil {
+		return nil, err
+	}
 	c := controllers{a, map[string]manifest.Document{}, map[string][]string{}}
 	for _, documents := range batches {
 		documents, err := c.resolve(documents)
@@ -105,6 +112,9 @@ func Adapt(batches [][]manifest.Document, notes *report.Notes) (*Fleet, error) {
 	a.addSampleWorkloads()
 	for i := range a.Batches {
 		a.complete(i)
+	}
+	if err := a.placePods(); err != nil {
+		return nil, err
 	}
 	for _, batch := range a.Batches {
 		slices.SortFunc(batch, func(x, y *Object) int {

@@ -47,7 +47,7 @@ func Terms(pod *corev1.PodSpec) [][]corev1.NodeSelectorRequirement {
 func (a *adapter) leaveOutForeignPods() {
 	for i, batch := range a.Batches {
 		a.Batches[i] = slices.DeleteFunc(batch, func(o *Object) bool {
-			if o.Workload == nil || o.Workload.Kind == "DaemonSet" {
+			if o.Workload == nil || o.Workload.Kind == "DaemonSet" || a.runs(o) {
 				return false
 			}
 			sign := a.foreignSign(&o.Workload.Pod)

@@ -64,6 +64,7 @@ func For(f *fleet.Fleet, opts Options, notes *report.Notes) (*Catalogue, error) 
 			c.provideFor(w)
 		}
 	}
+	c.offerRunning(f)
 	c.publish()
 	c.warnOfUnknowns(f)
 	return c, nil

@@ -22,9 +22,6 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/names"
 )
 
-// azureNoticeSeconds is how long an Azure VM outlives its spot notice.
-const azureNoticeSeconds = 30
-
 // Create implements CloudProvider. It launches the cheapest offering that fits. If that is refused it tries no other,
 // unless the pool's cloud is AWS. A second call for one NodeClaim returns the instance of the first.
 func (p *Provider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*karpv1.NodeClaim, error) {
@@ -157,7 +154,7 @@ func (l *launch) newInstance() *instance.Instance {
 		},
 	}
 	if l.listing.cloud == clouds.Azure {
-		inst.Spec.NoticeSeconds = azureNoticeSeconds
+		inst.Spec.NoticeSeconds = clouds.AzureNoticeSeconds
 	}
 	return inst
 }
