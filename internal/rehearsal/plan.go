@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
@@ -33,9 +35,10 @@ type Options struct {
 	Prune bool
 	// Scenario is a built-in one's name, or a file.
 	Scenario string
-	Start    time.Time
-	Length   time.Duration
-	Seed     int64
+	// Start is by default the time of a snapshot in the files, or else now.
+	Start  time.Time
+	Length time.Duration
+	Seed   int64
 	// Karpenter is the directory of a checkout, and Provider a file with repair policies. Both may be empty.
 	Karpenter, Provider string
 	// FeatureGates is a list such as NodeRepair=true. Flags are those of DecisiveFlags and ProviderFlags that were
@@ -49,8 +52,8 @@ type Options struct {
 	// InstanceTypes is the user's catalogue, if any.
 	InstanceTypes string
 	Goals         answer.Goals
-	// Command injects the same faults again.
-	Command string
+	// Command is the words that inject the same faults again, but for the start and the controller's arguments.
+	Command []string
 	// Artifacts is the directory for the results, if not the default.
 	Artifacts string
 }
@@ -123,6 +126,7 @@ func Read(opts Options, help io.Writer) (*Plan, error) {
 			return p, err
 		}
 	}
+	p.Start = lo.CoalesceOrEmpty(p.Start, p.fleet.Running.SeenAt, time.Now().UTC().Truncate(time.Minute))
 	p.completeSettings()
 	return p, p.chooseInstanceTypes()
 }
@@ -144,6 +148,7 @@ func (p *Plan) chooseInstanceTypes() (err error) {
 }
 
 func (p *Plan) warn() {
+	p.fleet.WarnOfIdleCronJobs(p.Start, p.Start.Add(p.Length), &p.Notes)
 	for _, pool := range p.fleet.Pools {
 		for _, trap := range traps.In(pool.NodePool, p.Start, func(name corev1.ResourceName) bool { return p.instanceTypes.MayHave(pool.Name, name) }) {
 			place, field := pool.Source.Locate(trap.Path)
@@ -161,6 +166,15 @@ func (p *Plan) warn() {
 	}
 }
 
+// command injects the same faults again, at the same times.
+func (p *Plan) command() string {
+	words := append(slices.Clone(p.Command), "--start="+p.Start.Format(time.RFC3339))
+	if len(p.ControllerArgs) > 0 {
+		words = append(append(words, "--"), p.ControllerArgs...)
+	}
+	return shellescape.QuoteCommand(words)
+}
+
 // prices is empty if no cost can be told.
 func (p *Plan) prices() string {
 	if p.instanceTypes.Approximate {
@@ -170,9 +184,22 @@ func (p *Plan) prices() string {
 }
 
 // stuckAfter is longer than Kubernetes takes to give up on a node's pods, and to have them run on a new one.
-func (p *Plan) stuckAfter() time.Duration { return 5*time.Minute + p.BootTime + p.PodStartTime }
+func (p *Plan) stuckAfter() time.Duration {
+	start, stop := p.slowestPod()
+	return 5*time.Minute + p.BootTime + start + stop
+}
+
+// slowestPod is the longest that a pod takes to be available, and to stop. Both are bounded, so that one workload with
+// a grace period of a day does not hide all that is stuck.
+func (p *Plan) slowestPod() (start, stop time.Duration) {
+	for _, w := range p.fleet.Workloads {
+		start, stop = max(start, w.ReadyAfter+w.MinReady), max(stop, w.StopsAfter)
+	}
+	return p.PodStartTime + min(start, time.Hour), min(stop, 15*time.Minute)
+}
 
 // settling is how long before the scenario the cluster starts.
 func (p *Plan) settling() time.Duration {
-	return (4*time.Minute + p.BootTime + p.PodStartTime).Truncate(time.Minute)
+	start, _ := p.slowestPod()
+	return (4*time.Minute + p.BootTime + start).Truncate(time.Minute)
 }

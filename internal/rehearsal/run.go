@@ -67,7 +67,7 @@ func (p *Plan) run(ctx context.Context, dir *artifacts.Dir, out, progress io.Wri
 		return report.Report{}, err
 	}
 	rehearsal := &report.Rehearsal{
-		Scenario: p.Scenario, Start: p.Start, Seconds: p.Length.Seconds(), Command: p.Command,
+		Scenario: p.Scenario, Start: p.Start, Seconds: p.Length.Seconds(), Command: p.command(),
 		Settings: p.settings(p.launcher.Version), Notes: p.Notes,
 	}
 	result := report.Report{
@@ -113,7 +113,7 @@ func (p *Plan) conclude(result *report.Report, evidence answer.Evidence, finishe
 	rehearsal.Failures = failures
 	spec.State, spec.Reason = report.Passed, strings.Join(failures, "\n")
 	if len(failures) > 0 {
-		spec.State, spec.Failure = report.Failed, &report.Failure{Rerun: p.Command}
+		spec.State, spec.Failure = report.Failed, &report.Failure{Rerun: p.command()}
 	}
 }
 
@@ -127,10 +127,12 @@ func (d *driver) perform(ctx context.Context) (evidence answer.Evidence, err err
 		return evidence, err
 	}
 	opts := &d.launcher.Embedded
-	opts.Start, opts.Lean, opts.IdleStep = d.Start.Add(-d.settling()), true, idleStep
+	opts.Start, opts.Lean, opts.RealNodes, opts.IdleStep = d.Start.Add(-d.settling()), true, true, idleStep
+	opts.Fleet = len(d.fleet.Running.Nodes)
 	opts.ControllerEnv = []string{pricelist.Variable + "=" + d.file(priceListFile)}
 	opts.CloudArgs = []string{
 		fmt.Sprint("--boot-time=", d.BootTime), fmt.Sprint("--pod-start-time=", d.PodStartTime), "--lift-startup-taints", "--record=" + d.file(changesFile),
+		"--zones=" + strings.Join(d.instanceTypes.Zones, ","),
 	}
 	d.cluster, err = d.launcher.StartEmbedded(ctx, cluster.Request{Dir: d.file("."), Settings: d.Settings})
 	if err != nil {

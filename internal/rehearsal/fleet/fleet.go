@@ -30,6 +30,8 @@ type Fleet struct {
 	Workloads []*Workload
 	// VolumeZones are those that StorageClasses and volumes name.
 	VolumeZones []string
+	// Running is empty unless the files have nodes.
+	Running Running
 }
 
 // Object is a manifest that is ready to apply.
@@ -67,8 +69,12 @@ type adapter struct {
 	unknown []string
 	// podLabels has those of every pod, by its namespace.
 	podLabels map[string][]labels.Set
+	// These name the workloads whose pods do not say how long they take.
+	slowToStart, slowToStop []string
 	// incomplete is set once a workload, or what may be one, is left out.
 	incomplete bool
+	// runningPods has the pods on the Running nodes, by the name of their workload.
+	runningPods map[string][]manifest.Document
 }
 
 func newAdapter(documents []manifest.Document, notes *report.Notes) *adapter {
@@ -82,6 +88,9 @@ func newAdapter(documents []manifest.Document, notes *report.Notes) *adapter {
 func Adapt(batches [][]manifest.Document, notes *report.Notes) (*Fleet, error) {
 	a := newAdapter(slices.Concat(batches...), notes)
 	defer a.summarise()
+	if err := a.takeRunning(batches); err != nil {
+		return nil, err
+	}
 	c := controllers{a, map[string]manifest.Document{}, map[string][]string{}}
 	for _, documents := range batches {
 		documents, err := c.resolve(documents)
@@ -103,6 +112,9 @@ func Adapt(batches [][]manifest.Document, notes *report.Notes) (*Fleet, error) {
 	a.addSampleWorkloads()
 	for i := range a.Batches {
 		a.complete(i)
+	}
+	if err := a.placePods(); err != nil {
+		return nil, err
 	}
 	for _, batch := range a.Batches {
 		slices.SortFunc(batch, func(x, y *Object) int {
@@ -252,6 +264,9 @@ func (a *adapter) trim(d manifest.Document, k kind) {
 		trimJob(d.Object)
 		a.timeJob(d, k)
 	case "CronJob":
+		if valueAt(d.Object, "spec", "timeZone") == nil { // or it would follow this machine's, where a managed cluster has UTC
+			put(d.Object, "UTC", "spec", "timeZone")
+		}
 		a.timeJob(d, k)
 	}
 	for _, claim := range claimsIn(d.Unstructured) {
@@ -264,6 +279,7 @@ func (a *adapter) trim(d manifest.Document, k kind) {
 
 // summarise writes the notes that list many objects each.
 func (a *adapter) summarise() {
+	a.noteGuessedTimes()
 	a.warnOfUnknownKinds()
 	for _, kind := range slices.Sorted(maps.Keys(a.created)) {
 		a.notes.Substituted.Add("Not in the files, and so created: %s %s", kind, some(a.created[kind]))
