@@ -28,6 +28,7 @@ const (
 	Unschedulable       Kind = "unschedulable"
 	UnhealthyNode       Kind = "unhealthy node"
 	BarePod             Kind = "bare pod"
+	AllNodesDown        Kind = "every node is down"
 	CloudErrors         Kind = "cloud errors"
 	Spread              Kind = "topology spread"
 	NoRoom              Kind = "no room for a DaemonSet"

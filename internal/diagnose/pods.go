@@ -3,6 +3,7 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -89,15 +90,20 @@ func (v *View) fitsNowhere(pod *corev1.Pod, said string) Cause {
 	return all(causes...)
 }
 
+// emptyDomain finds one among the counts that Karpenter gives, as in "counts = zone-a: 1, zone-b: 0".
+var emptyDomain = regexp.MustCompile(`counts = [^=]*: 0\b`)
+
 // spreadOf finds the constraint of a pod that Karpenter has called unsatisfiable.
 func spreadOf(pod *corev1.Pod, said string) Cause {
 	for _, spread := range lo.FromPtr(pod).Spec.TopologySpreadConstraints {
 		if strings.Contains(said, "topology spread") && strings.Contains(said, "key="+spread.TopologyKey) {
-			why := "Karpenter counts the domains of every NodePool, and one that the pod cannot use stays empty"
-			if spread.MinDomains != nil {
-				why = fmt.Sprintf("with fewer domains than its minDomains of %d, each takes no more pods than that", *spread.MinDomains)
+			why := "it allows no further pod where this one can run"
+			if emptyDomain.MatchString(said) {
+				why = "Karpenter counts the domains of every NodePool, among them an empty one that the pod cannot use"
+			} else if spread.MinDomains != nil {
+				why = fmt.Sprintf("there are fewer domains than its minDomains of %d, so each takes no more pods than its maxSkew", *spread.MinDomains)
 			}
-			return Because(Spread, "its spread over %s has a maxSkew of %d, and %s; %s", spread.TopologyKey, spread.MaxSkew, why, said)
+			return Because(Spread, "its spread over %s, with a maxSkew of %d, cannot be met: %s; %s", spread.TopologyKey, spread.MaxSkew, why, said)
 		}
 	}
 	return Cause{}
@@ -127,6 +133,9 @@ func (v *View) Unready(pod *corev1.Pod) Cause {
 	own := Because(PodStart, "the pod %s is not Ready on %s", pod.Name, pod.Spec.NodeName)
 	if history.Deleting(pod) {
 		own = Because(PodStop, "the pod %s is Terminating on %s", pod.Name, pod.Spec.NodeName)
+	}
+	if !slices.ContainsFunc(v.Nodes, history.Ready) {
+		return Because(AllNodesDown, "no node of the cluster is Ready, and Kubernetes evicts no pod while that is so")
 	}
 	m, found := lo.Find(v.machines, func(m machine) bool { return m.node != nil && m.node.Name == pod.Spec.NodeName && m.claim != nil })
 	if !found || m.ready() && len(v.matches(m)) == 0 { // whatever else is happening to a node that works, the pod does not wait for it

@@ -29,6 +29,7 @@ func findingOf(cause diagnose.Cause, format string, values ...any) finding {
 
 var remedies = map[diagnose.Kind]string{
 	diagnose.KarpenterDown:       "Karpenter was not running, so run it where it survives and restarts",
+	diagnose.AllNodesDown:        "every node was down at once, which neither Kubernetes nor Karpenter can mend",
 	diagnose.Breaker:             "Karpenter repairs nothing while over a fifth of a pool is unhealthy, so plan to replace such nodes by hand",
 	diagnose.Budget:              "widen the NodePool's disruption budget, unless the wait is meant",
 	diagnose.PDB:                 "let the PodDisruptionBudget allow an eviction, or give the NodePool a terminationGracePeriod",
@@ -39,7 +40,7 @@ var remedies = map[diagnose.Kind]string{
 	diagnose.Volume:              "a volume does not leave its old node in time, so keep another replica",
 	diagnose.FailingReplacements: "new nodes do not come up, so keep room to spare on those that run",
 	diagnose.CloudErrors:         "calls to the cloud fail, so keep room to spare on the nodes that run",
-	diagnose.NoRepair:            "nothing repairs its node, so turn on NodeRepair with a policy for that condition, or keep replicas on other nodes",
+	diagnose.NoRepair:            "nothing repairs its node, so keep replicas elsewhere, or rehearse with NodeRepair on and a policy for that condition",
 	diagnose.UnhealthyNode:       "its node is unhealthy and not yet due for repair, so keep replicas on other nodes",
 	diagnose.Capacity:            "the cloud is sold out, so let the NodePool use more instance types, zones or capacity types",
 	diagnose.Unschedulable:       "no node that a NodePool can launch suits its pods, so change their requests or the NodePool",

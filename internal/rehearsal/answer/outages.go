@@ -104,11 +104,15 @@ func (r *reading) explain(w *workload, o report.Outage, spells []*report.Stuck) 
 	}
 	wait := lo.FromPtr(lo.MaxBy(waits, func(a, b *report.Stuck) bool { return looks[a.Cause] > looks[b.Cause] }))
 
-	losses := lo.UniqBy(lo.Filter(r.losses[w.Name], func(l loss, _ int) bool {
-		return r.since(l.at) >= o.At && r.since(l.at) <= o.Lowest.At
-	}), func(l loss) string { return l.cause })
+	losses := lo.Filter(r.losses[w.Name], func(l loss, _ int) bool { return r.since(l.at) >= o.At && r.since(l.at) <= o.Lowest.At })
+	texts := lo.Map(lo.PartitionBy(losses, func(l loss) string { return l.cause }), func(alike []loss, _ int) string {
+		if others := len(lo.UniqBy(alike, func(l loss) string { return l.text })) - 1; others > 0 {
+			return fmt.Sprintf("%s, and likewise %d more", alike[0].text, others)
+		}
+		return alike[0].text
+	})
 	if len(losses) > 0 {
-		o.Cause, o.Reason, o.Wait = losses[0].cause, strings.Join(lo.Map(losses, func(l loss, _ int) string { return l.text }), ", and "), wait.Reason
+		o.Cause, o.Reason, o.Wait = losses[0].cause, strings.Join(texts, "; "), wait.Reason
 	} else { // it had not got its pods in the first place
 		o.Cause, o.Reason = cmp.Or(wait.Cause, string(diagnose.PodStart)), cmp.Or(wait.Reason, "its pods were starting")
 	}
