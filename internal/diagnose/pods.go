@@ -3,6 +3,7 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -89,15 +90,20 @@ func (v *View) fitsNowhere(pod *corev1.Pod, said string) Cause {
 	return all(causes...)
 }
 
+// emptyDomain finds one among the counts that Karpenter gives, as in "counts = zone-a: 1, zone-b: 0".
+var emptyDomain = regexp.MustCompile(`counts = [^=]*: 0\b`)
+
 // spreadOf finds the constraint of a pod that Karpenter has called unsatisfiable.
 func spreadOf(pod *corev1.Pod, said string) Cause {
 	for _, spread := range lo.FromPtr(pod).Spec.TopologySpreadConstraints {
 		if strings.Contains(said, "topology spread") && strings.Contains(said, "key="+spread.TopologyKey) {
-			why := "Karpenter counts the domains of every NodePool, and one that the pod cannot use stays empty"
-			if spread.MinDomains != nil {
-				why = fmt.Sprintf("with fewer domains than its minDomains of %d, each takes no more pods than that", *spread.MinDomains)
+			why := "it allows no further pod where this one can run"
+			if emptyDomain.MatchString(said) {
+				why = "Karpenter counts the domains of every NodePool, among them an empty one that the pod cannot use"
+			} else if spread.MinDomains != nil {
+				why = fmt.Sprintf("there are fewer domains than its minDomains of %d, so each takes no more pods than its maxSkew", *spread.MinDomains)
 			}
-			return Because(Spread, "its spread over %s has a maxSkew of %d, and %s; %s", spread.TopologyKey, spread.MaxSkew, why, said)
+			return Because(Spread, "its spread over %s, with a maxSkew of %d, cannot be met: %s; %s", spread.TopologyKey, spread.MaxSkew, why, said)
 		}
 	}
 	return Cause{}
@@ -128,11 +134,29 @@ func (v *View) Unready(pod *corev1.Pod) Cause {
 	if history.Deleting(pod) {
 		own = Because(PodStop, "the pod %s is Terminating on %s", pod.Name, pod.Spec.NodeName)
 	}
+	if !slices.ContainsFunc(v.Nodes, history.Ready) {
+		return Because(AllNodesDown, "no node of the cluster is Ready, and Kubernetes evicts no pod while that is so")
+	}
 	m, found := lo.Find(v.machines, func(m machine) bool { return m.node != nil && m.node.Name == pod.Spec.NodeName && m.claim != nil })
 	if !found || m.ready() && len(v.matches(m)) == 0 { // whatever else is happening to a node that works, the pod does not wait for it
 		return own
 	}
-	return cmp.Or(cmp.Or(v.happening(m), v.starting(m), v.repair(m)).within("%s, which is %s", own.Text), own)
+	cause := cmp.Or(cmp.Or(v.happening(m), v.starting(m), v.repair(m)).within("%s, which is %s", own.Text), own)
+	if v.evictionBraked(m.node) {
+		cause.Text += "; Kubernetes does not evict the pod while so many nodes are down"
+	}
+	return cause
+}
+
+// evictionBraked reports whether a Node has been down for a minute without the taint that evicts its pods.
+func (v *View) evictionBraked(node *corev1.Node) bool {
+	tainted := func(effect corev1.TaintEffect) bool {
+		return lo.SomeBy(node.Spec.Taints, func(taint corev1.Taint) bool {
+			return taint.Effect == effect && (taint.Key == corev1.TaintNodeNotReady || taint.Key == corev1.TaintNodeUnreachable)
+		})
+	}
+	since := history.NodeCondition(node, corev1.NodeReady).LastTransitionTime.Time
+	return tainted(corev1.TaintEffectNoSchedule) && !tainted(corev1.TaintEffectNoExecute) && v.Now.Sub(since) > time.Minute
 }
 
 // Refusal says why a controller that passes the test last failed to make a pod, or gave up.
