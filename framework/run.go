@@ -96,6 +96,7 @@ func (s *Sandbox) close(ctx context.Context) {
 	soFar := ginkgo.CurrentSpecReport()
 	if soFar.Failed() {
 		s.result.Failure = &report.Failure{Evidence: s.evidence(ctx)}
+		s.noteOthersDisruption()
 		if s.env.KeepFailed || (s.env.Disposable && soFar.State == types.SpecStateInterrupted) {
 			s.result.LeftOver = true
 			return

@@ -31,6 +31,8 @@ type sharing struct {
 	// domains keep its pools within the cluster's topology domains.
 	domains requirement.Set
 	names   tenant.Names
+	// othersConsolidate says that somebody else's pool consolidates nodes that are not empty.
+	othersConsolidate bool
 	// owner is the Job that Kubernetes deletes at the deadline.
 	owner    *metav1.OwnerReference
 	deadline time.Time
@@ -49,6 +51,7 @@ func (s *Sandbox) surveyTenants(ctx context.Context, cluster client.WithWatch) t
 	s.Expect(err).NotTo(gomega.HaveOccurred(), "looking at what else is on the cluster")
 	for _, pool := range theirs.Pools.Items {
 		s.shared.names.Add(pool.Name, lo.Without(pool.Spec.Template.Spec.Taints, s.taints()...))
+		s.shared.othersConsolidate = s.shared.othersConsolidate || consolidates(&pool)
 	}
 	if !s.env.AllowDisruptive {
 		s.shared.domains = theirs.Domains()
@@ -133,11 +136,20 @@ func (s *Sandbox) confinePool(pool *karpv1.NodePool) {
 	if pool.Spec.Weight != nil {
 		s.disrupts("gives a NodePool a weight, and so has Karpenter prefer it to other people's")
 	}
+	// Karpenter consolidates the nodes of several pools in one command, and so replaces one of theirs with the savings from ours.
+	if s.shared.othersConsolidate && consolidates(pool) {
+		s.disrupts("consolidates nodes, and Karpenter would consolidate other people's along with them")
+	}
 	if pool.Spec.Replicas != nil {
 		s.disrupts("has a static NodePool, whose nodes no deadline would end after a crash")
 		return
 	}
 	s.boundGrowth(pool)
+}
+
+func consolidates(pool *karpv1.NodePool) bool {
+	disruption := pool.Spec.Disruption
+	return pool.Spec.Replicas == nil && disruption.ConsolidateAfter.Duration != nil && disruption.ConsolidationPolicy != karpv1.ConsolidationPolicyWhenEmpty
 }
 
 // outOfLoadBalancers uses another value than Karpenter's, so that a spec can still see Karpenter set the label.

@@ -13,7 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	"github.com/karpenter-sawhorse/sawhorse/internal/tenant"
 )
 
@@ -65,4 +67,12 @@ func (s *Sandbox) evictTenants(ctx context.Context) []string {
 		return append(left, err.Error())
 	}
 	return left
+}
+
+// noteOthersDisruption offers a cause for a failure. Karpenter has one loop for the disruption of all pools.
+func (s *Sandbox) noteOthersDisruption() {
+	disrupted := s.History.Nodes().Where(history.Tainted(karpv1.DisruptedTaintKey)).Ever()
+	if s.env.Shared && !lo.EveryBy(disrupted, func(node *corev1.Node) bool { return s.owns(node) }) {
+		s.Note("Karpenter disrupted other people's nodes meanwhile, which delays its work on the spec's")
+	}
 }

@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 	"testing"
 	"time"
 
@@ -115,18 +114,24 @@ func (c theirCluster) expectStays(claim karpv1.NodeClaim) {
 }
 
 func TestTheSmokeSpecsLeaveATenantAlone(t *testing.T) {
-	c := startCluster(t, 70*time.Second)
+	c := startCluster(t, time.Minute)
 	c.addTenant()
 	before, dir := c.serving("steady", "true"), t.ArtifactDir()+"/run"
 
-	session, drifts := c.start("run", "--labels=smoke", "--artifacts", dir), 0
-	for ; session.ExitCode() < 0; drifts++ {
+	// The tenant's pool drifts as each spec begins.
+	session, seen := c.start("run", "--labels=smoke", "--artifacts", dir), map[string]bool{}
+	for ; session.ExitCode() < 0; time.Sleep(time.Second) {
+		sandbox := lo.FirstOrEmpty(c.claims(ofRuns)).Labels[framework.SandboxLabel]
+		if sandbox == "" || seen[sandbox] {
+			continue
+		}
+		seen[sandbox] = true
 		old := lo.Values(c.serving("app", "batch"))[0]
-		c.patch(&karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: "acme-batch"}}, `{"spec": {"template": {"metadata": {"labels": {"revision": %q}}}}}`, strconv.Itoa(drifts))
+		c.patch(&karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: "acme-batch"}}, `{"spec": {"template": {"metadata": {"labels": {"beside": %q}}}}}`, sandbox)
 		c.Eventually(c.serving).WithArguments("app", "batch").Within(90*time.Second).Should(And(HaveLen(1), Not(ContainElement(old))), "the tenant's drift")
 	}
-	c.Expect(c.ended(session, 0)).To(ContainSubstring("5 passed, 0 failed"))
-	c.Expect(drifts).To(BeNumerically(">", 2))
+	c.Expect(c.ended(session, 0)).To(And(ContainSubstring("4 passed, 0 failed"), ContainSubstring("would consolidate other people's along with them")))
+	c.Expect(len(seen)).To(BeNumerically(">=", 3), "drifts")
 	c.Expect(c.serving("steady", "true")).To(Equal(before))
 
 	theirs := append(lo.Values(before), "acme", "sawhorse-anchor")
