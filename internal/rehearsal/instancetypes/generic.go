@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -215,7 +216,9 @@ func genericLabel(m clouds.Machine, key string, needs scheduling.Requirements) [
 		return []string{follows}
 	}
 	if asked || r.MinValues() != nil {
-		return examples(r)
+		return lo.Filter(examples(r), func(value string, _ int) bool {
+			return !strings.HasSuffix(key, "/sku-family") || suitsAzureFamily(m, value)
+		})
 	}
 	return nil
 }

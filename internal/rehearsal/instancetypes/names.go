@@ -58,6 +58,12 @@ func familyOf(m clouds.Machine) string {
 	return cmp.Or(nameLabels(m.Name)["instance-family"], fmt.Sprint(m.MemoryMiB/max(m.CPUs, 1), "Mi"))
 }
 
+// suitsAzureFamily knows the memory of Azure's two most common families. Any other may have any.
+func suitsAzureFamily(m clouds.Machine, family string) bool {
+	gibPerCPU := m.MemoryMiB / m.CPUs >> 10
+	return (family != "D" || gibPerCPU <= 4) && (family != "E" || gibPerCPU >= 6)
+}
+
 // isNewerFamily reports whether a type or family has a name like EC2's, and a family that the list of its types lacks.
 func isNewerFamily(typeOrFamily string) bool {
 	family, _, _ := strings.Cut(typeOrFamily, ".")
