@@ -12,8 +12,12 @@ import (
 
 	"github.com/samber/lo"
 	"golang.org/x/mod/semver"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/operator/options"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
 
+	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/internal/clouds"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/launch"
@@ -190,11 +194,24 @@ func (p *Plan) warnOfUnusable(name string, stated installation.Setting, why erro
 
 // warnOfAssumptions names those that matter only because of the scenario's faults.
 func (p *Plan) warnOfAssumptions() {
+	unheard := p.provider.queue == "" && lo.SomeBy(p.fleet.Pools, func(pool *fleet.Pool) bool {
+		admitted := scheduling.NewNodeSelectorRequirementsWithMinValues(lo.Filter(pool.Spec.Template.Spec.Requirements, isCapacityType)...)
+		return p.cloudOf(pool) == clouds.AWS && admitted.Get(karpv1.CapacityTypeLabelKey).Has(karpv1.CapacityTypeSpot)
+	})
 	for _, f := range p.faults {
 		if strings.Contains(fmt.Sprint(f.Object["spec"]), "zone") {
 			p.instanceTypes.WarnOfAssumedZones()
 		}
+		if kind, _, _ := unstructured.NestedString(f.Object, "spec", "type"); unheard && kind == string(fault.Interrupted) {
+			p.Notes.Warnings.Add("Karpenter has no interruption queue, so it drains no spot instance before AWS takes it, and the pods die with it; " +
+				"set one up or, if you have one, give --interruption-queue NAME")
+		}
 	}
+}
+
+// isCapacityType passes over a requirement without values, on which Karpenter's code may panic.
+func isCapacityType(r karpv1.NodeSelectorRequirementWithMinValues, _ int) bool {
+	return r.Key == karpv1.CapacityTypeLabelKey && len(r.Values) > 0
 }
 
 // warnOfOtherRelease tells the user whose files name another minor release of Karpenter than the one that runs.

@@ -94,6 +94,9 @@ func TestSettingsThatCannotBeHonouredAreWarnedOf(t *testing.T) {
 	g.Expect(warnings(Options{}, pool, karpenterWith("{name: PREFERENCE_POLICY, value: Maybe}"))).To(ContainElement(ContainSubstring(`preference-policy is "Maybe"`)))
 	g.Expect(warnings(Options{FeatureGates: "NodeRepair=true"}, ft.Pool("p", ft.GCE))).To(ContainElement(ContainSubstring("not its own provider's")))
 	g.Expect(warnings(Options{Scenario: "zone-outage"}, pool)).To(ContainElement(ContainSubstring("is taken to launch in")))
+	spot, unheard := Options{Scenario: "spot-interruptions"}, ContainElement(ContainSubstring("no interruption queue"))
+	g.Expect(warnings(spot, pool)).To(unheard)
+	g.Expect(warnings(spot, pool, karpenterWith("{name: INTERRUPTION_QUEUE, value: q}"))).NotTo(unheard)
 
 	p := planOf(g, Options{}, pool, karpenterWith(""))
 	p.warnOfOtherRelease("v1.4.2")
