@@ -13,6 +13,8 @@ RUN := $(TOOLCHAIN) run
 TOOLS := bin/tools
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 ACTIONLINT := $(TOOLS)/actionlint-$(ACTIONLINT_VERSION)/actionlint
+PAGE_LINT := $(TOOLS)/pagelint/node_modules/.bin
+PAGE := internal/report/page/assets
 WORKFLOWS := $(wildcard .github/workflows/*.y*ml)
 
 PACKAGES := ./...
@@ -39,7 +41,7 @@ flags = $(foreach pair,$(1),$(call flag,$(pair)))
 unexport BUGS RELEASE $(foreach pair,$(RUN_FLAGS),$(call variable,$(pair)))
 MAKEOVERRIDES :=
 
-.PHONY: help e2e example upstream upstream-suites list prepare merge build dist test mutants bench vet lint generate clean
+.PHONY: help e2e example upstream upstream-suites list prepare merge build dist test mutants bench vet lint lint-page generate clean
 
 help: ## Print this help
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
@@ -102,9 +104,13 @@ bench: build ## Measure speed and memory (see docs/performance.md)
 vet: ## Run go vet
 	$(RUN) go vet $(PACKAGES)
 
-lint: vet $(GOLANGCI_LINT) $(if $(WORKFLOWS),$(ACTIONLINT)) ## Run go vet, golangci-lint and actionlint
+lint: vet lint-page $(GOLANGCI_LINT) $(if $(WORKFLOWS),$(ACTIONLINT)) ## Run go vet, golangci-lint, actionlint and lint-page
 	$(RUN) $(GOLANGCI_LINT) run --allow-serial-runners $(PACKAGES)
 	$(if $(WORKFLOWS),$(ACTIONLINT) $(WORKFLOWS))
+
+lint-page: $(PAGE_LINT) ## Check the types of report.html's script, and lint it (needs Node.js)
+	$(PAGE_LINT)/tsc --project $(PAGE)
+	cd $(PAGE) && "$$OLDPWD/$(PAGE_LINT)/biome" lint --error-on-warnings
 
 generate: ## Rewrite generated code, CRDs and docs/specs.md
 	$(RUN) go generate ./...
@@ -118,3 +124,8 @@ $(GOLANGCI_LINT):
 
 $(ACTIONLINT):
 	GOBIN="$$PWD/$(@D)" $(RUN) go install github.com/rhysd/actionlint/cmd/actionlint@$(ACTIONLINT_VERSION)
+
+$(PAGE_LINT): hack/pagelint/package.json hack/pagelint/package-lock.json
+	@command -v npm >/dev/null || { echo "Linting the page's script needs Node.js 18 or later, with npm; install them."; exit 1; }
+	mkdir -p $(TOOLS)/pagelint && cp $^ $(TOOLS)/pagelint
+	npm ci --prefix $(TOOLS)/pagelint --ignore-scripts --no-audit --no-fund

@@ -16,3 +16,6 @@ updates:
       others:
         patterns: ["*"]
         exclude-patterns: [k8s.io/*, sigs.k8s.io/*]
+  - package-ecosystem: npm
+    directory: /hack/pagelint
+    schedule: {interval: monthly}

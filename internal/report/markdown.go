@@ -21,7 +21,7 @@ func (r Report) Markdown() string {
 	}
 	var text strings.Builder
 	fmt.Fprintf(&text, "## Sawhorse: %s\n\n**%s**\n\n", r.Result, r.tally())
-	text.WriteString(codeBlock(r.String() + "\n" + r.timing()))
+	text.WriteString(codeBlock(r.String() + "\n" + r.Timing()))
 
 	text.WriteString("| Suite | Passed | Failed | Skipped | Known bugs | Not proved |\n|---|--:|--:|--:|--:|--:|\n")
 	for _, specs := range lo.PartitionBy(r.Specs, func(s Spec) string { return s.Suite }) {

@@ -33,7 +33,7 @@ func (r Report) rehearsalDetails() string {
 	var text strings.Builder
 	rehearsal := r.Rehearsal
 	if outcome := rehearsal.Outcome; outcome != nil {
-		text.WriteString("\n" + outcome.workloadTable() + "\n" + columns(outcome.totals()))
+		text.WriteString("\n" + columns(outcome.workloadRows()) + "\n" + columns(outcome.totals()))
 		text.WriteString(listed("Edits", outcome.edits()) + listed("Outages", outcome.outages()) + listed("Stuck", outcome.stuck()))
 	}
 	text.WriteString(listed("Failures", rehearsal.Failures))
@@ -41,7 +41,7 @@ func (r Report) rehearsalDetails() string {
 		fmt.Fprintf(&text, "\nThe rehearsal could not go on:\n%s", indent(r.Error))
 	}
 	if rehearsal.Outcome != nil {
-		fmt.Fprintf(&text, "\nThe same faults again: %s\n%s", rehearsal.Command, r.timing())
+		fmt.Fprintf(&text, "\nThe same faults again: %s\n%s", rehearsal.Command, r.Timing())
 	}
 	return text.String()
 }
@@ -55,7 +55,7 @@ func (r Report) rehearsalSummary(dir string) string {
 		listed("In short", lo.Compact([]string{r.Headline()})), r.rehearsalDetails(), resultsIn(dir), verdict)
 }
 
-func (o Outcome) workloadTable() string {
+func (o Outcome) workloadRows() []string {
 	rows := []string{"WORKLOAD\tLOWEST AVAILABILITY\tTIME TO RECOVER\tEVICTED\tLOST"}
 	for _, w := range o.Workloads {
 		lowest, recovery := "wants no pods", "-"
@@ -69,7 +69,7 @@ func (o Outcome) workloadTable() string {
 		}
 		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%d\t%d", w.Name, lowest, recovery, w.PodsEvicted, w.PodsLost))
 	}
-	return columns(rows)
+	return rows
 }
 
 // Percent is the share that was Ready. Of none, all are.
@@ -94,9 +94,7 @@ func (o Outcome) totals() []string {
 	if c := o.Cost; c != nil {
 		cost = fmt.Sprintf("%.2f in all; %.2f an hour at the start and %.2f at the end, in %s", c.Total, c.PerHourAtStart, c.PerHourAtEnd, c.Prices)
 	}
-	replaced := fmt.Sprint(len(o.Nodes.Replaced), tallied(lo.CountValuesBy(o.Nodes.Replaced, func(r Replaced) string {
-		return strings.Join(lo.Compact([]string{r.Reason, r.Detail}), ": ")
-	})))
+	replaced := fmt.Sprint(len(o.Nodes.Replaced), tallied(lo.CountValuesBy(o.Nodes.Replaced, Replaced.why)))
 	if o.Nodes.Leaving > 0 {
 		replaced += fmt.Sprintf("; deleted, and still draining: %d", o.Nodes.Leaving)
 	}
@@ -152,6 +150,8 @@ func (s Stuck) lasting() string {
 	}
 	return "for " + Span(s.Seconds)
 }
+
+func (r Replaced) why() string { return strings.Join(lo.Compact([]string{r.Reason, r.Detail}), ": ") }
 
 // tallied gives " (3 a, 1 b)", with the most frequent first.
 func tallied(counts map[string]int) string {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -19,7 +20,7 @@ import (
 func (s Spec) Progress(done, total int, dir string) string {
 	verdict := map[State]string{Passed: "ok", Failed: "FAIL", Skipped: "skip", KnownBug: "bug", NotProved: "race"}[s.Verdict()]
 	text := fmt.Sprintf("[%*d/%d] %-4s %8s cluster %7s real  %s: %s\n", len(fmt.Sprint(total)), done, total,
-		verdict, duration(s.ClusterSeconds), duration(s.WallSeconds), s.Title(), s.Name)
+		verdict, Duration(s.ClusterSeconds), Duration(s.WallSeconds), s.Title(), s.Name)
 	for _, note := range s.Notes {
 		text += indent("note: " + note)
 	}
@@ -63,7 +64,7 @@ func (r Report) Summary(dir string) string {
 	for _, section := range r.sections() {
 		fmt.Fprintf(&text, "\n%s:\n%s", section.heading, indent(strings.Join(section.lines, "\n")))
 	}
-	fmt.Fprintf(&text, "\n%s\n%s\n%s", r.Setup, r.timing(), resultsIn(dir))
+	fmt.Fprintf(&text, "\n%s\n%s\n%s", r.Setup, r.Timing(), resultsIn(dir))
 	if bugs := len(r.In(KnownBug)); bugs > 0 {
 		fmt.Fprintln(&text, Count(bugs, "known bug"))
 	}
@@ -99,8 +100,15 @@ func (s Setup) String() string {
 	return strings.Join(lo.Compact(parts), ", ")
 }
 
-func (r Report) timing() string {
-	text := fmt.Sprintf("%s of cluster time in %s", duration(r.ClusterSeconds), duration(r.WallSeconds))
+// String says which specs were asked for.
+func (s Selection) String() string {
+	parts := []string{"suites " + strings.Join(s.Suites, ","), "focus " + s.Focus, "labels " + s.Labels}
+	return cmp.Or(strings.Join(lo.Without(parts, "suites ", "focus ", "labels "), "; "), "all specs")
+}
+
+// Timing says how long the run took on each clock.
+func (r Report) Timing() string {
+	text := fmt.Sprintf("%s of cluster time in %s", Duration(r.ClusterSeconds), Duration(r.WallSeconds))
 	if r.ClusterSeconds > r.WallSeconds && r.WallSeconds > 0 {
 		text += fmt.Sprintf(", %.1f times as fast as the real clock", r.ClusterSeconds/r.WallSeconds)
 	}
@@ -183,7 +191,8 @@ func gates(values map[string]bool) string {
 	}), ",")
 }
 
-func duration(seconds float64) string {
+// Duration writes seconds as 4.2s or 10m5s.
+func Duration(seconds float64) string {
 	if seconds < 60 {
 		return fmt.Sprintf("%.1fs", seconds)
 	}

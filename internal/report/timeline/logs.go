@@ -2,7 +2,6 @@ package timeline
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -11,16 +10,9 @@ import (
 	"github.com/samber/lo"
 )
 
-// LogLine is a line of a program's log.
-type LogLine struct {
-	At     float64 `json:"at"`
-	Source string  `json:"source"`
-	Text   string  `json:"text"`
-}
-
 // AddLog adds a log of JSON lines. Any other line, such as a panic's, takes the time of the one before.
 func (t *Timeline) AddLog(source string, log []byte) {
-	at := 0.0
+	at := t.From
 	for line := range bytes.Lines(log) {
 		text := strings.TrimSpace(string(line))
 		var entry map[string]json.RawMessage
@@ -29,10 +21,9 @@ func (t *Timeline) AddLog(source string, log []byte) {
 			at, text = t.since(stamp), readable(entry)
 		}
 		if text != "" {
-			t.Logs = append(t.Logs, LogLine{At: at, Source: source, Text: text})
+			t.Details = append(t.Details, Item{At: at, Row: LogRow, Title: source, Detail: text})
 		}
 	}
-	slices.SortStableFunc(t.Logs, func(a, b LogLine) int { return cmp.Compare(a.At, b.At) })
 }
 
 // readable puts the level and the message first, and leaves out what is the same in every line.

@@ -16,6 +16,7 @@ import (
 // NodeClaim is the life of one, from its launch until it is gone.
 type NodeClaim struct {
 	Name   string  `json:"name"`
+	Pool   string  `json:"pool"`
 	Phases []Phase `json:"phases"`
 }
 
@@ -45,7 +46,7 @@ func (t *Timeline) addNodeClaim(h *history.History, machine history.Machine) {
 	addChanges(t, machine.Name, "NodeClaim", claims)
 	addChanges(t, machine.Name, "Node", nodes)
 
-	drawn := NodeClaim{Name: machine.Name}
+	drawn := NodeClaim{Name: machine.Name, Pool: machine.Claim().Labels[karpv1.NodePoolLabelKey]}
 	var claim history.Change[*karpv1.NodeClaim]
 	var node *corev1.Node
 	for len(claims)+len(nodes) > 0 {
@@ -57,7 +58,7 @@ func (t *Timeline) addNodeClaim(h *history.History, machine history.Machine) {
 		}
 		settings, _ := h.ControllerAt(at)
 		state, reason := stateOf(claim, node, settings)
-		if last := lo.LastOrEmpty(drawn.Phases); last.State != state || last.Reason != reason {
+		if last := lo.LastOr(drawn.Phases, Phase{At: t.From}); last.State != state || last.Reason != reason {
 			drawn.Phases = append(drawn.Phases, Phase{At: max(t.since(at), last.At), State: state, Reason: reason})
 		}
 	}

@@ -1,11 +1,13 @@
 package timeline
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
 	"github.com/awslabs/operatorpkg/status"
 	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -43,13 +45,13 @@ func TestANodeClaimShowsEachPhase(t *testing.T) {
 	g.Expect(h.Add(second(9), claim, true)).To(Succeed())
 
 	drawn := Of(h)
-	g.Expect(drawn.Seconds).To(Equal(9.0))
+	g.Expect(drawn.To).To(Equal(9.0))
 	g.Expect(drawn.NodeClaims).To(Equal([]NodeClaim{{Name: "claim", Phases: []Phase{
 		{1, Launching, ""}, {3, Registered, ""}, {5, Ready, ""}, {6, Unhealthy, "DiskPressure=True"},
 		{7, Disrupted, "Unhealthy"}, {8, Draining, "Unhealthy"}, {9, Gone, ""},
 	}}}))
-	g.Expect(drawn.Items).To(ContainElement(Item{
-		At: 4, Row: "claim", Title: "Node node changed", Detail: "~ status.conditions[Ready].status: False → True",
+	g.Expect(drawn.Details).To(ContainElement(Item{
+		At: 4, Row: "claim", Object: "node", Title: "Node node changed", Detail: "~ status.conditions[Ready].status: False → True",
 	}))
 }
 
@@ -73,5 +75,29 @@ func TestLogsAreMergedByTime(t *testing.T) {
 	drawn := &Timeline{Start: second(0)}
 	drawn.AddLog("karpenter", []byte(`{"level":"ERROR","time":"2030-01-01T00:00:05Z","message":"oops","pods":1}`+"\ngoroutine 7:\n"))
 	drawn.AddLog("cloud", []byte(`{"time":"2030-01-01T00:00:02Z","msg":"booted"}`))
-	NewWithT(t).Expect(drawn.Logs).To(Equal([]LogLine{{2, "cloud", "booted"}, {5, "karpenter", "ERROR oops pods=1"}, {5, "karpenter", "goroutine 7:"}}))
+	SortByTime(drawn.Details)
+	line := func(at float64, source, text string) Item {
+		return Item{At: at, Row: LogRow, Title: source, Detail: text}
+	}
+	NewWithT(t).Expect(drawn.Details).To(HaveExactElements(
+		line(2, "cloud", "booted"), line(5, "karpenter", "ERROR oops pods=1"), line(5, "karpenter", "goroutine 7:")))
+}
+
+func TestAFailureIsMarkedWhereItsTextSays(t *testing.T) {
+	g, drawn := NewWithT(t), &Timeline{Start: second(-10), To: 100} // ten seconds before midnight
+	drawn.Details = []Item{{Row: "claim-1", Object: "claim-1-node"}, {Row: "claim-10", Object: "claim-10"}}
+	drawn.add(Item{At: 1, Row: "claim-1", Object: "claim-1", Title: "it was launched", Key: true})
+	for i := range 30 {
+		drawn.add(Item{At: float64(i + 2), Row: StepsRow, Title: fmt.Sprint("step ", i+2), Key: true})
+	}
+	drawn.add(Item{At: 90, Row: FailureRow, Title: "The spec failed", Key: true})
+	const broken = "00:00:05 claim-1-node went early.\n"
+	drawn.MarkFailure(broken+"It was due at 13:00:00, not 99:00:00", broken)
+
+	g.Expect(drawn.Cause.At).To(Equal(15.0))
+	g.Expect(drawn.Cause.Objects).To(ConsistOf("claim-1", "claim-1-node"))
+	g.Expect(drawn.Cause.Before).To(And(HaveLen(9), HaveEach(HaveField("At", BeNumerically("<=", 15)))))
+	g.Expect(drawn.Cause.Before[0].Title).To(Equal("it was launched"))
+	g.Expect(lo.Filter(drawn.Items, func(item Item, _ int) bool { return item.Row == FailureRow })).To(
+		HaveExactElements(HaveField("At", 15.0), HaveField("At", 90.0)))
 }

@@ -1,42 +1,65 @@
+import { badge, drawFacts, drawNotices, drawTable, el, fill } from "page/dom.js";
+import { expectation } from "page/spec.js";
 
-const states = ["failed", "known-bug", "skipped", "passed"];
+const verdicts = ["failed", "known-bug", "not-proved", "skipped", "passed"];
 
-/** @param {Report} report @param {string} setup @param {Spec[]} specs @returns {HTMLElement} */
-function drawOverview(report, setup, specs) {
-  const search = el("input", { type: "search", placeholder: "Search ids, names and reasons", "aria-label": "Search" });
-  const suite = el("select", { "aria-label": "Suite" }, el("option", { value: "" }, "All suites"),
-    ...[...new Set(specs.map((spec) => spec.suite))].map((name) => el("option", { value: name }, name)));
-  const boxes = new Map(states.map((state) => [state, el("input", { type: "checkbox", checked: "", value: state })]));
-  const list = el("div", {}), found = el("span", { role: "status" });
+/** Draws the list of specs. Its filters are in the address, as in #?q=disk&suite=repair&hide=passed.
+ * @param {Run} run @param {URLSearchParams} filters @returns {HTMLElement} */
+export function drawOverview(run, filters) {
+  const { specs } = run;
+  const search = el("input", { type: "search", placeholder: "Search ids, names and reasons", "aria-label": "Search", value: filters.get("q") ?? "" });
+  const options = ["", ...new Set(specs.map((spec) => spec.suite))].map((name) => el("option", { value: name, selected: name === filters.get("suite") }));
+  const suite = el("select", { "aria-label": "Suite" }, options);
+  const boxes = verdicts.filter((verdict) => verdict !== "not-proved" || specs.some((spec) => spec.verdict === verdict)).map((verdict) => ({
+    verdict, count: el("span", { class: "count" }),
+    box: el("input", { type: "checkbox", value: verdict, checked: !filters.getAll("hide").includes(verdict) }),
+  }));
+  const list = el("div", { class: "specs" }), found = el("span", { role: "status" });
+  const hidden = () => boxes.filter(({ box }) => !box.checked).map(({ verdict }) => verdict);
 
+  // Each count is what its choice would show, given the other filters.
   const refresh = () => {
-    const words = search.value.toLowerCase().split(/\s+/);
-    const shown = specs.filter((spec) => boxes.get(spec.state).checked && ["", spec.suite].includes(suite.value) &&
-      words.every((word) => `${spec.title} ${spec.name} ${spec.reason}`.toLowerCase().includes(word)));
-    const failures = shown.filter((spec) => spec.state === "failed");
-    const suites = Map.groupBy(shown.filter((spec) => spec.state !== "failed"), (spec) => spec.suite);
+    const words = search.value.toLowerCase().split(/\s+/), hide = hidden();
+    const matching = specs.filter((spec) => {
+      const text = [spec.title, spec.name, spec.reason, spec.problem, ...spec.notices].join(" ").toLowerCase();
+      return words.every((word) => text.includes(word));
+    });
+    const inSuite = (/** @type {string} */ name) => matching.filter((spec) => name === "" || spec.suite === name);
+    const visible = (/** @type {Spec} */ spec) => !hide.includes(spec.verdict);
+    for (const option of options) option.textContent = `${option.value || "All suites"} (${inSuite(option.value).filter(visible).length})`;
+    for (const { verdict, count } of boxes) count.textContent = String(inSuite(suite.value).filter((spec) => spec.verdict === verdict).length);
+
+    const shown = inSuite(suite.value).filter(visible), failures = shown.filter((spec) => spec.verdict === "failed");
     found.textContent = `${shown.length} of ${specs.length} specs`;
-    list.replaceChildren(...[["Failures", failures], ...suites].filter(([, group]) => group.length).map(([name, group]) => drawGroup(name, group)));
+    fill(list, [
+      failures.length > 0 && drawGroup("Failures", failures),
+      ...[...Map.groupBy(shown.filter((spec) => spec.verdict !== "failed"), (spec) => spec.suite)].map(([name, group]) => drawGroup(name, group)),
+    ]);
   };
-  const filters = el("div", { class: "filters", role: "search" }, search, suite,
-    ...states.map((state) => el("label", {}, boxes.get(state), badge(state), ` ${specs.filter((spec) => spec.state === state).length}`)), found);
-  filters.addEventListener("input", refresh);
+  const controls = el("div", { class: "filters", role: "search" }, search, suite,
+    boxes.map(({ verdict, box, count }) => el("label", {}, box, badge(verdict), " ", count)), found);
+  controls.addEventListener("input", () => {
+    const chosen = [["q", search.value], ["suite", suite.value], ...hidden().map((verdict) => ["hide", verdict])];
+    history.replaceState(null, "", `#?${new URLSearchParams(chosen.filter(([, value]) => value))}`);
+    refresh();
+  });
   refresh();
 
   return el("div", {},
-    el("h1", { tabindex: -1 }, "Sawhorse ", badge(report.result)),
-    el("p", { class: "facts" }, `${setup} · ${duration(report.clusterSeconds)} of cluster time in ${duration(report.wallSeconds)}`),
-    report.error && el("pre", { class: "reason" }, report.error),
-    filters, list,
+    el("h1", { tabindex: -1 }, `${run.title} `, badge(run.result)),
+    drawNotices(run.notices),
+    run.error && el("pre", { class: "reason failed" }, run.error),
+    drawFacts(run.facts), controls, list,
   );
 }
 
 /** @param {string} name @param {Spec[]} specs @returns {HTMLElement} */
 function drawGroup(name, specs) {
-  return drawTable(name, ["Result", "Spec", "Karpenter…", "Cluster time", "Real time"], specs.map((spec) => [
-    badge(spec.state),
-    el("a", { href: `#${encodeURIComponent(spec.title).replaceAll("%2F", "/")}` }, spec.title),
-    el("div", {}, spec.name, spec.seemsFixed && el("b", {}, " The bug seems fixed."), spec.reason && el("div", { class: "why" }, spec.reason)),
-    duration(spec.clusterSeconds), duration(spec.wallSeconds),
-  ]));
+  return el("section", {}, el("h2", {}, `${name} `, el("small", {}, String(specs.length))),
+    drawTable(["Result", "Spec", "Behaviour", "Cluster time", "Real time"], specs.map((spec) => [
+      badge(spec.verdict),
+      el("a", { href: `#${encodeURIComponent(spec.title).replaceAll("%2F", "/")}` }, spec.title),
+      el("div", {}, expectation(spec), spec.notices.map((notice) => el("div", { class: "flag" }, notice)), el("div", { class: "why" }, spec.problem ?? spec.reason)),
+      spec.clusterTime, spec.realTime,
+    ])));
 }
