@@ -72,9 +72,9 @@ func run() error {
 		overlaid, measured, cluster, op.InstanceTypeStore, op.PredictionStore)
 	ours := []controller.Controller{
 		cloudprovider.NodeClassStatus{Provider: cloud},
-		faults.Witness{Client: op.GetClient()},
+		faults.Acknowledger{Client: op.GetClient()},
 		readiness.Controller{Client: op.GetClient(), Recorder: op.EventRecorder},
-		&upkeep.Controller{Client: op.GetClient(), Recorder: op.EventRecorder, Board: cloud.Board, PriceList: prices, AvoidOfferingOf: cloud.AvoidOfferingOf},
+		&upkeep.Controller{Client: op.GetClient(), Recorder: op.EventRecorder, Faults: cloud.Faults, PriceList: prices, AvoidOfferingOf: cloud.AvoidOfferingOf},
 	}
 	op.WithControllers(ctx, append(theirs, ours...)...).Start(ctx)
 	return nil
@@ -103,7 +103,7 @@ func newProvider(ctx context.Context, op *operator.Operator, prices pricelist.Li
 	}
 	gates := options.FromContext(ctx).FeatureGates
 	cloud := &cloudprovider.Provider{
-		Cache: op.GetClient(), API: api, Board: faults.NewBoard(op.GetClient(), api),
+		Cache: op.GetClient(), API: api, Faults: faults.NewStore(op.GetClient(), api),
 		InstanceTypes: types, Listed: cloudprovider.Listed(prices, gates.ReservedCapacity), Repairs: repairs, Log: os.Stdout, Process: rand.String(8),
 	}
 	if gates.NodeOverlay {

@@ -27,7 +27,7 @@ import (
 type Cloud struct {
 	// Client reads from the cache. API is uncached.
 	Client, API client.Client
-	Board       *faults.Board
+	Faults      *faults.Store
 	// BootTime is from a launch, or a reboot, to a Ready Node. A new Node registers halfway.
 	BootTime time.Duration
 	// LiftAllStartupTaints also lifts those that do not ask for it by their key.
@@ -81,7 +81,7 @@ func (c *Cloud) reboot(ctx context.Context, inst *instance.Instance) (time.Durat
 	if wait := left(inst, c.BootTime); wait > 0 {
 		return wait, nil
 	}
-	holds, err := c.Board.Holding(ctx, inst.Name, fault.RebootFails)
+	holds, err := c.Faults.Holding(ctx, inst.Name, fault.RebootFails)
 	if err != nil || slices.ContainsFunc(holds, func(hold faults.Hold) bool { return hold.Spec.Reboot == fault.RebootHangs }) {
 		return 0, err
 	}
@@ -90,7 +90,7 @@ func (c *Cloud) reboot(ctx context.Context, inst *instance.Instance) (time.Durat
 }
 
 func (c *Cloud) shutDown(ctx context.Context, inst *instance.Instance) (time.Duration, error) {
-	holds, err := c.Board.Holding(ctx, inst.Name, fault.SlowShutdown)
+	holds, err := c.Faults.Holding(ctx, inst.Name, fault.SlowShutdown)
 	if err != nil {
 		return 0, err
 	}

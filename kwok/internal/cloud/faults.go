@@ -33,7 +33,7 @@ func (c *Cloud) claim(ctx context.Context, inst *instance.Instance, t fault.Type
 	if err != nil {
 		return nil, err
 	}
-	return c.Board.Claim(ctx, subject, t, relevant)
+	return c.Faults.Claim(ctx, subject, t, relevant)
 }
 
 // Candidates implements faults.Actor. The victims of an Orphan fault are the instances that it will launch.

@@ -80,7 +80,7 @@ func (p *Provider) answer(ctx context.Context, c *call, err error) error {
 
 // strike returns the fault of a type that hits a call, if any does.
 func (p *Provider) strike(ctx context.Context, c *call, t fault.Type, relevant faults.Filter) (*fault.Fault, error) {
-	f, err := p.Board.Strike(ctx, c.method, c.subject, t, relevant)
+	f, err := p.Faults.HitCall(ctx, c.method, c.subject, t, relevant)
 	if f != nil {
 		c.fault = cmp.Or(c.fault, f.Name)
 	}

@@ -60,7 +60,7 @@ func (p *Provider) offer(ctx context.Context, ledger client.Reader, pool string,
 			}
 		}
 	}
-	shortages, err := p.Board.InForce(ctx, fault.InsufficientCapacity)
+	shortages, err := p.Faults.InForce(ctx, fault.InsufficientCapacity)
 	refusals, unavailable := p.refusals.kept(), p.unavailable.kept()
 	shortages = lo.Filter(shortages, func(f *fault.Fault, _ int) bool { return lo.HasKey(refusals, refusal{f.UID, pool}) })
 	if len(shortages)+len(unavailable) > 0 {

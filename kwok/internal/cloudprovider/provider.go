@@ -27,9 +27,9 @@ import (
 type Provider struct {
 	// Cache is Karpenter's client. The ledger is read through API, which is uncached, because Karpenter takes a
 	// not-found as proof of termination, and a stale one would leak the instance.
-	Cache client.Reader
-	API   client.Client
-	Board *faults.Board
+	Cache  client.Reader
+	API    client.Client
+	Faults *faults.Store
 
 	// InstanceTypes is what Catalogue returned.
 	InstanceTypes []*karpenter.InstanceType
@@ -100,7 +100,7 @@ func (p *Provider) List(ctx context.Context) ([]*karpv1.NodeClaim, error) {
 			return err
 		}
 		for _, inst := range all.Items {
-			omitted, err := p.Board.Holding(ctx, inst.Name, fault.ListOmits)
+			omitted, err := p.Faults.Holding(ctx, inst.Name, fault.ListOmits)
 			if err != nil {
 				return err
 			}
@@ -134,7 +134,7 @@ func (p *Provider) Reboot(ctx context.Context, claim *karpv1.NodeClaim, operatio
 		if err != nil {
 			return err
 		}
-		holds, err := p.Board.Holding(ctx, inst.Name, fault.RebootFails)
+		holds, err := p.Faults.Holding(ctx, inst.Name, fault.RebootFails)
 		if err != nil {
 			return err
 		}
@@ -162,7 +162,7 @@ func (p *Provider) IsDrifted(ctx context.Context, claim *karpv1.NodeClaim) (karp
 	var reason karpenter.DriftReason
 	c := p.callAbout(ctx, fault.IsDrifted, claim)
 	err := p.serve(ctx, c, func() error {
-		holds, err := p.Board.Holding(ctx, c.subject.Name, fault.Drifts)
+		holds, err := p.Faults.Holding(ctx, c.subject.Name, fault.Drifts)
 		if err != nil {
 			return err
 		}

@@ -41,7 +41,7 @@ func setUp(t *testing.T, specs ...fault.Spec) (context.Context, *Provider) {
 	}
 	api := fake.NewClientBuilder().WithObjects(objects...).WithStatusSubresource(&fault.Fault{}).Build()
 	ctx := options.ToContext(kwokoptions.ToContext(t.Context(), &kwokoptions.Options{}), &options.Options{})
-	return ctx, &Provider{Cache: api, API: api, Board: faults.NewBoard(api, api), InstanceTypes: lo.Must(Catalogue(ctx)), Log: io.Discard}
+	return ctx, &Provider{Cache: api, API: api, Faults: faults.NewStore(api, api), InstanceTypes: lo.Must(Catalogue(ctx)), Log: io.Discard}
 }
 
 func newClaim(requests corev1.ResourceList) *karpv1.NodeClaim {

@@ -30,7 +30,7 @@ const (
 // Driver is the storage driver.
 type Driver struct {
 	Client client.Client
-	Board  *faults.Board
+	Faults *faults.Store
 	// Zones are those over which volumes that bind at once are spread. With none, they all go to one.
 	Zones []string
 }
@@ -100,7 +100,7 @@ func (d *Driver) attach(ctx context.Context, attachment *storagev1.VolumeAttachm
 
 // stuck reports whether a node's volumes refuse to detach. Nothing stays attached to an instance that is gone.
 func (d *Driver) stuck(ctx context.Context, node string) (bool, error) {
-	holds, err := d.Board.Holding(ctx, node, fault.StuckVolume)
+	holds, err := d.Faults.Holding(ctx, node, fault.StuckVolume)
 	if len(holds) == 0 {
 		return false, err
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/kwok/internal/loop"
 )
 
-// providerTimeout is how long the Controller leaves a fault to the provider's Witness before it takes the provider to be
+// providerTimeout is how long the Controller leaves a fault to the provider's Acknowledger before it takes the provider to be
 // down. A provider that starts later reads all faults before it answers its first call.
 const providerTimeout = 3 * time.Second
 
@@ -34,11 +34,11 @@ type Actor interface {
 // Controller takes each Fault through its phases.
 type Controller struct {
 	Client client.Client
-	Board  *Board
+	Faults *Store
 	// Kubelets act on their layer, and Cloud on the others. Cloud is nil if there are only kubelets.
 	Kubelets, Cloud Actor
 
-	// waits holds a wait for each fault, by name, that is left to the Witness.
+	// waits holds a wait for each fault, by name, that is left to the Acknowledger.
 	waits sync.Map
 }
 
@@ -58,7 +58,7 @@ func (c *Controller) Register(mgr manager.Manager, candidates ...client.Object) 
 
 // seeking returns the placed faults that may yet hit an object.
 func (c *Controller) seeking(ctx context.Context, object client.Object) []reconcile.Request {
-	all, _ := c.Board.InForce(ctx) // fails only before the cache has started, and then every fault is still to come
+	all, _ := c.Faults.InForce(ctx) // fails only before the cache has started, and then every fault is still to come
 	var requests []reconcile.Request
 	for _, f := range all {
 		if placed(f.Spec.Type) && undecided(f, Subject{Name: object.GetName(), Labels: object.GetLabels()}) {
@@ -98,7 +98,7 @@ func (c *Controller) Sync(ctx context.Context, f *fault.Fault) (time.Duration, e
 			return 0, err
 		}
 	}
-	if left := c.awaitWitness(f); left > 0 {
+	if left := c.awaitProvider(f); left > 0 {
 		return left, nil
 	}
 	announce(f)
@@ -157,15 +157,15 @@ func (c *Controller) lift(ctx context.Context, f *fault.Fault, actor Actor) (tim
 		}
 		return 0, c.Client.Status().Update(ctx, f)
 	}
-	if left := c.awaitWitness(f); left > 0 {
+	if left := c.awaitProvider(f); left > 0 {
 		return left, nil
 	}
 	return 0, loop.SetFinalizer(ctx, c.Client, f, finalizer, false)
 }
 
-// awaitWitness returns how much longer this version of a fault is left to the provider.
-func (c *Controller) awaitWitness(f *fault.Fault) time.Duration {
-	if !witnessed(f) {
+// awaitProvider returns how much longer this version of a fault is left to the provider.
+func (c *Controller) awaitProvider(f *fault.Fault) time.Duration {
+	if !needsAcknowledging(f) {
 		return 0
 	}
 	if seen, ok := c.waits.Load(f.Name); ok && seen.(wait).resourceVersion == f.ResourceVersion {

@@ -30,17 +30,17 @@ func stored(api client.Client) *fault.Fault {
 	return lo.Must(loop.Find[fault.Fault](context.Background(), api, "f"))
 }
 
-// Every draw has a Board of its own, as if it came from another process, or from one that has restarted.
+// Every draw has a Store of its own, as if it came from another process, or from one that has restarted.
 func TestCountIsExactAcrossProcesses(t *testing.T) {
 	g := NewWithT(t)
 	calls, boots := apiWith(fault.Spec{Type: fault.APIError, Count: 7}), apiWith(fault.Spec{Type: fault.NeverReady, Count: 7})
 	struck := lop.Times(40, func(int) bool {
-		return lo.Must(NewBoard(calls, calls).Strike(t.Context(), fault.Get, Subject{}, fault.APIError, nil)) != nil
+		return lo.Must(NewStore(calls, calls).HitCall(t.Context(), fault.Get, Subject{}, fault.APIError, nil)) != nil
 	})
 	g.Expect(lo.Count(struck, true)).To(Equal(7))
 
 	claim := func(i int) bool {
-		return len(lo.Must(NewBoard(boots, boots).Claim(t.Context(), Subject{Name: fmt.Sprint(i)}, fault.NeverReady, nil))) > 0
+		return len(lo.Must(NewStore(boots, boots).Claim(t.Context(), Subject{Name: fmt.Sprint(i)}, fault.NeverReady, nil))) > 0
 	}
 	held := lop.Times(40, claim)
 	g.Expect(lo.Count(held, true)).To(Equal(7))
@@ -53,7 +53,7 @@ func TestPercentFollowsTheSeed(t *testing.T) {
 	outcomes := func(seed int64) []bool {
 		api := apiWith(fault.Spec{Type: fault.APIError, Percent: 60, Seed: seed})
 		hits := lo.Times(200, func(int) bool {
-			return lo.Must(NewBoard(api, api).Strike(t.Context(), fault.Get, Subject{}, fault.APIError, nil)) != nil
+			return lo.Must(NewStore(api, api).HitCall(t.Context(), fault.Get, Subject{}, fault.APIError, nil)) != nil
 		})
 		g.Expect(stored(api).Status.HitCount).To(BeEquivalentTo(lo.Count(hits, true)))
 		g.Expect(stored(api).Status.Hits).To(HaveLen(maxCallHits))
@@ -114,7 +114,7 @@ func TestPlacementIsRepeatableAndUndone(t *testing.T) {
 	g.Expect(ranks("a", 1)).To(And(Equal(ranks("other", 1)), Not(Equal(ranks("a", 2)))))
 }
 
-func TestFaultOfTheProviderWaitsForItsWitness(t *testing.T) {
+func TestFaultOfTheProviderWaitsForItsAcknowledger(t *testing.T) {
 	for _, providerRuns := range []bool{true, false} {
 		synctest.Test(t, func(t *testing.T) {
 			g := NewWithT(t)
@@ -123,7 +123,7 @@ func TestFaultOfTheProviderWaitsForItsWitness(t *testing.T) {
 			g.Expect(controller.Sync(t.Context(), stored(api))).To(Equal(providerTimeout))
 			g.Expect(stored(api).Status.Phase).To(BeEmpty())
 			if providerRuns {
-				lo.Must(Witness{api}.Sync(t.Context(), stored(api)))
+				lo.Must(Acknowledger{api}.Sync(t.Context(), stored(api)))
 			} else {
 				time.Sleep(providerTimeout)
 				lo.Must(controller.Sync(t.Context(), stored(api)))

@@ -31,7 +31,7 @@ func NewAnchor() *corev1.Node {
 
 // anchorHolds returns the faults that take down every node. Their hits do not list the anchor, which is not the user's.
 func (k *Kubelets) anchorHolds(ctx context.Context) ([]faults.Hold, error) {
-	all, err := k.Board.InForce(ctx)
+	all, err := k.Faults.InForce(ctx)
 	var holds []faults.Hold
 	for _, f := range all {
 		hold := faults.Hold{Fault: f, Pick: fault.Pick{Name: Anchor, At: metav1.NewMicroTime(f.CreationTimestamp.Time)}}

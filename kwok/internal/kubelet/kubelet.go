@@ -43,7 +43,7 @@ type Machine struct {
 type Kubelets struct {
 	// Client reads from a cache that holds only Simulated Nodes. API is uncached.
 	Client, API client.Client
-	Board       *faults.Board
+	Faults      *faults.Store
 	// MachineOf answers from the Node's Instance. It is nil without the fake cloud, and then every machine runs.
 	MachineOf func(context.Context, *corev1.Node) (Machine, error)
 	// PodStartTime is how long a pod takes to start.
@@ -134,7 +134,7 @@ func (k *Kubelets) stateOf(ctx context.Context, node *corev1.Node) (s state, err
 		s.holds, err = k.anchorHolds(ctx)
 		return s, err
 	}
-	s.holds, err = k.Board.Holding(ctx, node.Name)
+	s.holds, err = k.Faults.Holding(ctx, node.Name)
 	s.holds = slices.DeleteFunc(s.holds, func(hold faults.Hold) bool {
 		return hold.Spec.ClearedByReboot && hold.Pick.BootID != s.BootID
 	})

@@ -58,17 +58,17 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 		return fmt.Errorf("starting to record: %w", err)
 	}
 	cached := mgr.GetClient()
-	board := faults.NewBoard(cached, api)
+	store := faults.NewStore(cached, api)
 	kubelets := &kubelet.Kubelets{
-		Client: cached, API: api, Board: board, PodStartTime: opts.PodStartTime, Heartbeat: opts.Heartbeat, RealNodes: opts.RealNodes,
+		Client: cached, API: api, Faults: store, PodStartTime: opts.PodStartTime, Heartbeat: opts.Heartbeat, RealNodes: opts.RealNodes,
 	}
-	placer := &faults.Controller{Client: cached, Board: board, Kubelets: kubelets}
+	placer := &faults.Controller{Client: cached, Faults: store, Kubelets: kubelets}
 	candidates := []client.Object{&corev1.Node{}}
 	fixtures := []client.Object{kubelet.NewAnchor()}
 
 	if !opts.KubeletsOnly {
-		machines := &cloud.Cloud{Client: cached, API: api, Board: board, BootTime: opts.BootTime, LiftAllStartupTaints: opts.LiftAllStartupTaints}
-		driver := &csi.Driver{Client: cached, Board: board, Zones: opts.Zones}
+		machines := &cloud.Cloud{Client: cached, API: api, Faults: store, BootTime: opts.BootTime, LiftAllStartupTaints: opts.LiftAllStartupTaints}
+		driver := &csi.Driver{Client: cached, Faults: store, Zones: opts.Zones}
 		kubelets.MachineOf, placer.Cloud = machines.MachineOf, machines
 		candidates = append(candidates, &instance.Instance{})
 		fixtures = append(fixtures, &storagev1.CSIDriver{ObjectMeta: metav1.ObjectMeta{Name: names.CSIDriver}})

@@ -27,7 +27,7 @@ func (c *Controller) checkStatus(ctx context.Context, inst *instance.Instance, c
 	if !c.PriceList.Pools[inst.NodePool()].Cloud.IsEC2() {
 		return 0, nil
 	}
-	failures, err := c.Board.Holding(ctx, inst.Name, fault.HostFails)
+	failures, err := c.Faults.Holding(ctx, inst.Name, fault.HostFails)
 	if len(failures) == 0 {
 		return 0, err
 	}

@@ -29,7 +29,7 @@ const orphanGrace = time.Minute
 type Controller struct {
 	Client   client.Client
 	Recorder events.Recorder
-	Board    *faults.Board
+	Faults   *faults.Store
 	// PriceList tells which real provider each pool has. It is zero outside a rehearsal.
 	PriceList pricelist.List
 	// AvoidOfferingOf keeps launches away from an offering that is being reclaimed.

@@ -34,7 +34,7 @@ func setUp(cloud clouds.Cloud, capacityType string) (*Controller, *instance.Inst
 	lo.Must0(fault.AddToScheme(scheme.Scheme))
 	api := fake.NewClientBuilder().WithObjects(&karpv1.NodeClaim{ObjectMeta: named}, &corev1.Node{ObjectMeta: named}).Build()
 	return &Controller{
-		Client: api, Board: faults.NewBoard(api, api), Recorder: noEvents{}, PriceList: pricelist.List{Pools: map[string]pricelist.Pool{"pool": {Cloud: cloud}}},
+		Client: api, Faults: faults.NewStore(api, api), Recorder: noEvents{}, PriceList: pricelist.List{Pools: map[string]pricelist.Pool{"pool": {Cloud: cloud}}},
 	}, inst
 }
 

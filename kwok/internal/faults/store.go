@@ -18,21 +18,21 @@ import (
 // maxCallHits bounds the hits that a fault of calls lists. The oldest are kept.
 const maxCallHits = 100
 
-// Board answers which faults apply. The faults that it returns are shared, and must not be changed.
-type Board struct {
+// Store answers which faults apply. The faults that it returns are shared, and must not be changed.
+type Store struct {
 	cache client.Reader
 	api   client.Client
 	// drawing spares this process's draws from conflicting with each other.
 	drawing sync.Mutex
 }
 
-// NewBoard returns a Board that looks faults up in cache, and saves its draws through api, which must be uncached.
-func NewBoard(cache client.Reader, api client.Client) *Board { return &Board{cache: cache, api: api} }
+// NewStore returns a Store that looks faults up in cache, and saves its draws through api, which must be uncached.
+func NewStore(cache client.Reader, api client.Client) *Store { return &Store{cache: cache, api: api} }
 
 // InForce returns the faults of these types, or of all, that are in force, oldest first.
-func (b *Board) InForce(ctx context.Context, types ...fault.Type) ([]*fault.Fault, error) {
+func (s *Store) InForce(ctx context.Context, types ...fault.Type) ([]*fault.Fault, error) {
 	var list fault.FaultList
-	if err := b.cache.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+	if err := s.cache.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("listing faults: %w", err)
 	}
 	var found []*fault.Fault
@@ -54,8 +54,8 @@ type Hold struct {
 }
 
 // Holding returns the faults of these types, or of all, that are placed on a node or instance.
-func (b *Board) Holding(ctx context.Context, name string, types ...fault.Type) ([]Hold, error) {
-	all, err := b.InForce(ctx, types...)
+func (s *Store) Holding(ctx context.Context, name string, types ...fault.Type) ([]Hold, error) {
+	all, err := s.InForce(ctx, types...)
 	var holds []Hold
 	for _, f := range all {
 		if pick, ok := pickOf(f, name); ok && !pick.Spared {
@@ -69,8 +69,8 @@ func (b *Board) Holding(ctx context.Context, name string, types ...fault.Type) (
 type Filter func(fault.Spec) bool
 
 // Claim returns the boot faults of a type that hold an instance, drawing for it where that has not been done.
-func (b *Board) Claim(ctx context.Context, subject Subject, t fault.Type, relevant Filter) ([]*fault.Fault, error) {
-	all, err := b.InForce(ctx, t)
+func (s *Store) Claim(ctx context.Context, subject Subject, t fault.Type, relevant Filter) ([]*fault.Fault, error) {
+	all, err := s.InForce(ctx, t)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +78,7 @@ func (b *Board) Claim(ctx context.Context, subject Subject, t fault.Type, releva
 	for _, f := range all {
 		pick, decided := pickOf(f, subject.Name)
 		if undecided(f, subject) && (relevant == nil || relevant(f.Spec)) {
-			err := b.update(ctx, f, func(fresh *fault.Fault) bool {
+			err := s.update(ctx, f, func(fresh *fault.Fault) bool {
 				if pick, decided = pickOf(fresh, subject.Name); decided || exhausted(fresh) {
 					return false
 				}
@@ -97,9 +97,9 @@ func (b *Board) Claim(ctx context.Context, subject Subject, t fault.Type, releva
 	return holding, nil
 }
 
-// Strike returns the first fault of a type that hits a call, or nil.
-func (b *Board) Strike(ctx context.Context, method fault.Method, subject Subject, t fault.Type, relevant Filter) (*fault.Fault, error) {
-	all, err := b.InForce(ctx, t)
+// HitCall returns the first fault of a type that hits a call, or nil.
+func (s *Store) HitCall(ctx context.Context, method fault.Method, subject Subject, t fault.Type, relevant Filter) (*fault.Fault, error) {
+	all, err := s.InForce(ctx, t)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +108,7 @@ func (b *Board) Strike(ctx context.Context, method fault.Method, subject Subject
 			continue
 		}
 		hit := false
-		err := b.update(ctx, f, func(fresh *fault.Fault) bool {
+		err := s.update(ctx, f, func(fresh *fault.Fault) bool {
 			if exhausted(fresh) {
 				return false
 			}
@@ -130,15 +130,15 @@ func (b *Board) Strike(ctx context.Context, method fault.Method, subject Subject
 
 // update lets change edit the latest status of a fault, if that is still in force, and saves it if change says so.
 // When another writer came first, it calls forget and starts again.
-func (b *Board) update(ctx context.Context, f *fault.Fault, change func(*fault.Fault) bool, forget func()) error {
-	b.drawing.Lock()
-	defer b.drawing.Unlock()
+func (s *Store) update(ctx context.Context, f *fault.Fault, change func(*fault.Fault) bool, forget func()) error {
+	s.drawing.Lock()
+	defer s.drawing.Unlock()
 	for {
-		fresh, err := loop.Find[fault.Fault](ctx, b.api, f.Name)
+		fresh, err := loop.Find[fault.Fault](ctx, s.api, f.Name)
 		if err != nil || fresh == nil || fresh.UID != f.UID || !inForce(fresh) || !change(fresh) {
 			return err
 		}
-		if err = b.api.Status().Update(ctx, fresh); !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+		if err = s.api.Status().Update(ctx, fresh); !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 			return err
 		}
 		forget()
