@@ -35,7 +35,7 @@ func onCluster(cmd *cobra.Command, act func(session *playground.Session, args []
 		if err != nil {
 			return err
 		}
-		return act(session, args)
+		return session.Explain(cmd.Context(), act(session, args))
 	}
 	return cmd
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"path"
 	"slices"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -54,6 +56,22 @@ func connect(record Record, timeout time.Duration) (*Session, error) {
 	}
 	cloud, err := kwok.Provider(kwok.Options{Config: config})
 	return &Session{Record: record, owner: control.NewClient(record.Socket), api: api, cloud: cloud.Instances}, err
+}
+
+// Explain replaces a broken connection with the reason for which the cluster has just ended, if it has. Its owner records
+// that once the rest of the cluster is gone, which takes a moment.
+func (s *Session) Explain(ctx context.Context, err error) error {
+	store, unopened := OpenStore()
+	if _, broken := errors.AsType[*url.Error](err); broken && unopened == nil {
+		_ = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 3*time.Second, true, func(context.Context) (bool, error) {
+			record, ended := lo.Find(store.Peek(), func(record Record) bool { return record.Name == s.Name && record.Ended != "" })
+			if ended {
+				err = errors.New(record.Ended)
+			}
+			return ended, nil
+		})
+	}
+	return err
 }
 
 // Now is the time in the cluster.
