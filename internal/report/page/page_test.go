@@ -44,7 +44,7 @@ func TestTheListOfSpecs(t *testing.T) {
 	})
 
 	visit(t, "has counts that follow the filters, which are in the address", address, func(p tab) {
-		p.Expect(p.text("[role=status]")).To(Equal(fmt.Sprintf("%d of %[1]d specs", len(r.Specs))))
+		p.Expect(p.text("[role=status]")).To(Equal(fmt.Sprintf("%d of %[1]d shown", len(r.Specs))))
 		p.MustElement("input[type=search]").MustInput("REPAIR-02/disk")
 		p.MustElement("input[value=skipped]").MustClick()
 		for range 2 {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/awslabs/operatorpkg/status"
 	"github.com/go-rod/rod/lib/input"
+	"github.com/go-rod/rod/lib/proto"
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -111,6 +112,7 @@ func TestAFailureOpensAtTheBrokenRule(t *testing.T) {
 func fleet(nodes, podsEach int) *history.History {
 	h := history.New(nil)
 	h.AddMark(history.Mark{At: start, Kind: history.Began})
+	pods := map[int][]*corev1.Pod{}
 	for i := range 2 * nodes {
 		name, born := fmt.Sprintf("node-%d", i), start.Add(time.Duration(i)*time.Second)
 		claim := &karpv1.NodeClaim{ObjectMeta: metav1.ObjectMeta{
@@ -126,12 +128,13 @@ func fleet(nodes, podsEach int) *history.History {
 			pod.Spec.NodeName, pod.Status.Phase = name, corev1.PodRunning
 			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 			lo.Must0(h.Add(born, pod, false))
+			pods[i] = append(pods[i], pod)
 		}
 		if i >= nodes {
 			old := h.Machine(fmt.Sprint("node-", i-nodes))
 			lo.Must0(h.Add(born.Add(900*time.Millisecond), old.Claim(), true))
-			for n := range podsEach {
-				lo.Must0(h.Add(born, h.Pods().Named(fmt.Sprintf("pod-%d-%d", i-nodes, n)).Last(), true))
+			for _, pod := range pods[i-nodes] {
+				lo.Must0(h.Add(born, pod, true))
 			}
 		}
 	}
@@ -162,18 +165,24 @@ func TestAThousandNodes(t *testing.T) {
 	})
 }
 
-// BenchmarkOpening gives the time from the request until the list or the timeline is on the screen.
-// SAWHORSE_PAGE names a report.html of your own.
+// BenchmarkOpening gives the time from the request until the list or the timeline is on the screen, and the CPU
+// time that the tab's process has used by then. SAWHORSE_PAGE names a report.html of your own.
 func BenchmarkOpening(b *testing.B) {
 	measure := func(name, address, ready string) {
 		b.Run(name, func(b *testing.B) {
+			cpu := 0.0
 			for b.Loop() {
 				p := browser().MustPage().MustSetViewport(1280, 720, 1, false)
 				p.MustNavigate(address).MustEval(`(ready) => new Promise(function poll(done) {
 					requestAnimationFrame(() => document.querySelector(ready) ? setTimeout(done) : poll(done));
 				})`, ready)
+				lo.Must0(proto.PerformanceEnable{}.Call(p))
+				metrics := lo.Must(proto.PerformanceGetMetrics{}.Call(p)).Metrics
+				used, _ := lo.Find(metrics, func(m *proto.PerformanceMetric) bool { return m.Name == "ProcessTime" })
+				cpu += used.Value
 				p.MustClose()
 			}
+			b.ReportMetric(cpu/float64(b.N), "cpu-s/op")
 		})
 	}
 	fleet := publishFleet(b, 10)

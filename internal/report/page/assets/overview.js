@@ -30,7 +30,7 @@ export function drawOverview(run, filters) {
     for (const { verdict, count } of boxes) count.textContent = String(inSuite(suite.value).filter((spec) => spec.verdict === verdict).length);
 
     const shown = inSuite(suite.value).filter(visible), failures = shown.filter((spec) => spec.verdict === "failed");
-    found.textContent = `${shown.length} of ${specs.length} specs`;
+    found.textContent = `${shown.length} of ${specs.length} shown`;
     fill(list, [
       failures.length > 0 && drawGroup("Failures", failures),
       ...[...Map.groupBy(shown.filter((spec) => spec.verdict !== "failed"), (spec) => spec.suite)].map(([name, group]) => drawGroup(name, group)),
