@@ -42,15 +42,6 @@ type Node struct {
 	VolumeLimit int64 `json:"volumeLimit,omitempty"`
 }
 
-// Allocatable is what is left for pods.
-func (n Node) Allocatable() corev1.ResourceList {
-	return lo.MapValues(n.Capacity, func(amount resource.Quantity, name corev1.ResourceName) resource.Quantity {
-		left := amount.DeepCopy()
-		left.Sub(n.Reserved[name])
-		return left
-	})
-}
-
 const (
 	mebibyte = int64(1) << 20
 	gibibyte = int64(1) << 30

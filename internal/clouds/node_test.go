@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/karpenter/pkg/utils/resources"
 	"sigs.k8s.io/yaml"
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/clouds"
@@ -57,7 +58,7 @@ func TestAllocatableFollowsTheProviderAndTheNodeClass(t *testing.T) {
 		class, problems := readClass("spec: {" + c.spec + "}")
 		g.Expect(problems).To(BeEmpty())
 		node := c.cloud.Node(machines[c.machine], class, clouds.Sizing{VMMemoryOverhead: clouds.DefaultVMMemoryOverhead, ReservedENIs: c.reservedENIs})
-		left := node.Allocatable()
+		left := resources.Subtract(node.Capacity, node.Reserved)
 		g.Expect(fmt.Sprintf("%dm %dMi %d pods %dGi %d volumes",
 			left.Cpu().MilliValue(), left.Memory().Value()>>20, left.Pods().Value(), left.StorageEphemeral().Value()>>30, node.VolumeLimit)).To(Equal(c.want), "%+v", c)
 	}

@@ -18,6 +18,7 @@ import (
 
 var (
 	// In typesCSV, a column that begins with "instance-" is a label, and one with a slash is a resource.
+	// "like" names the family whose description a newer type has, but for its price and its network's limits.
 	//go:embed types.csv
 	typesCSV string
 	//go:embed zones.csv
@@ -32,9 +33,6 @@ type Type struct {
 	// Price is for an hour on demand in us-east-1, and 0 for a type that is not sold there.
 	Price float64
 	Spot  bool
-	// Like is set for a type that is newer than the descriptions. It names the family from which all is taken but the
-	// price, the network's bandwidth and the limits on interfaces and addresses.
-	Like string
 }
 
 // Types returns all instance types, which callers must not change.
@@ -62,7 +60,7 @@ func typeOf(cells map[string]string) Type {
 			ENIs: number("enis"), AddressesPerENI: number("addresses"), Volumes: number("volumes"), LocalDisksGB: number("local-disks"),
 			Resources: corev1.ResourceList{},
 		},
-		Labels: NameLabels(cells["name"]), Spot: cells["spot"] == "true", Like: cells["like"],
+		Labels: NameLabels(cells["name"]), Spot: cells["spot"] == "true",
 	}
 	t.Price, _ = strconv.ParseFloat(cells["price"], 64) // Likewise.
 	for column, cell := range cells {
