@@ -51,7 +51,8 @@ func TestClassify(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			g, sim := NewWithT(t), &Sandbox{Provider: provider.Provider{Instances: c.cloud}}
 			g.Expect(sim.classify(t.Context(), c.node).String()).To(Equal(c.want))
-			g.Expect(len(sim.result.Notes) > 0).To(Equal(c.warns))
+			warned := len(sim.result.Notes) > 0
+			g.Expect(warned).To(Equal(c.warns))
 		})
 	}
 }

@@ -83,7 +83,7 @@ type Label struct {
 type Controller struct {
 	Namespace  string `json:"namespace,omitempty"`
 	Deployment string `json:"deployment,omitempty"`
-	// KarpenterRelease, FeatureGates and Flags stand in for what its Deployment does not tell.
+	// KarpenterRelease, FeatureGates and Flags declare what its Deployment does not tell.
 	KarpenterRelease string            `json:"karpenterRelease,omitempty"`
 	FeatureGates     map[string]bool   `json:"featureGates,omitempty"`
 	Flags            map[string]string `json:"flags,omitempty"`

@@ -132,7 +132,8 @@ func TestTheBuiltInScenariosAreOrdinaryFiles(t *testing.T) {
 	for _, name := range Names() {
 		lines, err := script(name, time.Hour, 1, &report.Notes{})
 		g.Expect(err).NotTo(HaveOccurred())
-		g.Expect(len(lines) == 0).To(Equal(name == "quiet"), name)
+		doesNothing := len(lines) == 0
+		g.Expect(doesNothing).To(Equal(name == "quiet"), name)
 		g.Expect(script("builtin/"+name+".yaml", time.Hour, 1, &report.Notes{})).To(Equal(lines))
 	}
 }

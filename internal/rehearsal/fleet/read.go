@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -51,7 +52,7 @@ func Read(paths []string, stdin io.Reader, notes *report.Notes) ([]manifest.Docu
 	for _, link := range t.brokenLinks {
 		r.leaveOut("%s is left out: it is a link to nothing", link)
 	}
-	if others := append(t.skipped, r.others...); len(others) > 0 {
+	if others := slices.Concat(t.skipped, r.others); len(others) > 0 {
 		notes.Ignored.Add("What is not a manifest: %s", some(others))
 	}
 	r.leaveOutTemplates()

@@ -87,7 +87,8 @@ func TestOnlyAWSEndsADeadHostAndOnlyAfterThreeMinutes(t *testing.T) {
 			g.Expect(after(3*time.Minute - time.Second).DeletionTimestamp).To(BeNil())
 			claim := after(time.Second)
 			g.Expect(claim.DeletionTimestamp != nil).To(Equal(ends), string(cloud))
-			g.Expect(claim.Annotations[karpv1.NodeClaimTerminationTimestampAnnotationKey] == time.Now().UTC().Format(time.RFC3339)).To(Equal(ends), string(cloud))
+			forcedNow := claim.Annotations[karpv1.NodeClaimTerminationTimestampAnnotationKey] == time.Now().UTC().Format(time.RFC3339)
+			g.Expect(forcedNow).To(Equal(ends), string(cloud))
 		})
 	}
 }
