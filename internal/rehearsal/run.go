@@ -128,7 +128,9 @@ func (d *driver) perform(ctx context.Context) (evidence answer.Evidence, err err
 	}
 	opts := &d.launcher.Embedded
 	opts.Start, opts.Lean, opts.RealNodes, opts.IdleStep = d.Start.Add(-d.settling()), true, true, idleStep
-	opts.Fleet = len(d.fleet.Running.Nodes)
+	if opts.Fleet = len(d.fleet.Running.Nodes); !d.hasFaults() {
+		opts.Fleet *= 5 // Heartbeats are most of a quiet cluster's work, and matter only once a node fails.
+	}
 	opts.ControllerEnv = []string{pricelist.Variable + "=" + d.file(priceListFile)}
 	opts.CloudArgs = []string{
 		fmt.Sprint("--boot-time=", d.BootTime), fmt.Sprint("--pod-start-time=", d.PodStartTime), "--lift-startup-taints", "--record=" + d.file(changesFile),

@@ -209,6 +209,12 @@ func (a *adapter) adaptRunningPod(d manifest.Document, workload *Workload) (*cor
 			drop(volume, "ephemeral")
 		}
 	}
+	// Pods that differ in nothing that counts are restored much faster.
+	claims := lo.Filter(mappingsAt(d.Object, "spec", "volumes"), func(volume fields, _ int) bool { return volume["persistentVolumeClaim"] != nil })
+	put(d.Object, lo.ToAnySlice(claims), "spec", "volumes")
+	if workload.Kind == "DaemonSet" {
+		drop(mappingAt(d.Object, "spec", "affinity"), "nodeAffinity") // which names the pod's own node
+	}
 	object, err := a.adapt(d)
 	if object == nil || err != nil {
 		return nil, err
