@@ -24,7 +24,7 @@ func TestSpansAgreeWithLookingAtEachSecond(t *testing.T) {
 			covers := func(s span) bool { return !at.Before(s.from) && at.Before(s.to) }
 			inA, inB := lo.SomeBy(a, covers), lo.SomeBy(b, covers)
 			if union(a, b).contain(at) != (inA || inB) || union(a).and(union(b)).contain(at) != (inA && inB) ||
-				sum.at(at) != lo.Ternary[int64](inA, 1, 0)+lo.Ternary[int64](inB, 2, 0) {
+				sum.at(at) != int64(lo.Count([]bool{inA, inB, inB}, true)) {
 				t.Fatalf("wrong at second %d for %v and %v", n, a, b)
 			}
 		}
