@@ -31,7 +31,9 @@ func TestOptionsThatMakeNoSenseAreRefused(t *testing.T) {
 
 // overshoot makes Karpenter break an invariant, by a known bug: pods that arrive together overshoot a limit on nodes.
 const overshoot = `
-{apiVersion: karpenter.kwok.sh/v1alpha1, kind: KWOKNodeClass, metadata: {name: web}}
+apiVersion: karpenter.kwok.sh/v1alpha1
+kind: KWOKNodeClass
+metadata: {name: web}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -71,7 +73,8 @@ func TestFeaturesFailUnderPlainGoTest(t *testing.T) {
 	out, err := child.CombinedOutput()
 	g.Expect(err).To(HaveOccurred())
 	g.Expect(string(out)).To(And(
-		MatchRegexp(`FAIL: \w+/overshoots .*\n.*Invariant within-limits is broken`),
+		MatchRegexp(`(?s)FAIL: \w+/overshoots .*Invariant within-limits is broken`),
+		Not(ContainSubstring("overshoots/launches")),
 		MatchRegexp(`FAIL: \w+/sawhorse/selects_specs .*\n.*no spec matches`),
 	))
 	g.Expect(os.ReadFile(filepath.Join(logs, "controller.log"))).To(ContainSubstring("created nodeclaim"))
