@@ -17,6 +17,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/existing"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/launch"
+	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report/artifacts"
 	"github.com/karpenter-sawhorse/sawhorse/internal/runner/catalogue"
 	"github.com/karpenter-sawhorse/sawhorse/internal/runner/command"
@@ -134,6 +135,8 @@ func (s Specs) run(ctx context.Context, t *testing.T, spec framework.Spec, newRu
 	if err != nil {
 		t.Fatal(err)
 	}
-	gotest.ReportRun(t, result)
+	if result.Error != report.NothingTested { // a Feature is a run of one spec, and may be skipped like any other
+		gotest.ReportRun(t, result)
+	}
 	gotest.ReportSpec(t, result.Specs[0])
 }

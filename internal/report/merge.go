@@ -116,7 +116,7 @@ func (s Shards) Merge(into *artifacts.Dir) (Report, error) {
 			merged.Seed = nil
 		}
 		// Whether anything was tested is judged anew, on all the shards together.
-		if problem := p.Problem(); problem != "" && problem != nothingTested {
+		if problem := p.Problem(); problem != "" && problem != NothingTested {
 			problems = append(problems, fmt.Sprintf("shard %s in %s did not finish: %s", p.Shard, p.dir, problem))
 		}
 		for _, spec := range p.Specs {

@@ -44,11 +44,11 @@ func TestMergeJoinsResultsAndFiles(t *testing.T) {
 func TestOnlyAllShardsTogetherMustHaveTestedSomething(t *testing.T) {
 	g, skipped := NewWithT(t), func(r *Report) { r.Specs[0].State = Skipped }
 	idle := shard(t, 1, skipped)
-	g.Expect(Read(idle)).To(HaveField("Error", nothingTested))
+	g.Expect(Read(idle)).To(HaveField("Error", NothingTested))
 	merged, _ := merge(t, idle, shard(t, 2))
 	g.Expect(merged).To(And(HaveField("Result", RunPartial), HaveField("Error", "")))
 	merged, _ = merge(t, idle, shard(t, 2, skipped))
-	g.Expect(merged).To(And(HaveField("Result", RunFailed), HaveField("Error", nothingTested)))
+	g.Expect(merged).To(And(HaveField("Result", RunFailed), HaveField("Error", NothingTested)))
 }
 
 func TestMergeTakesReportsWithoutTheirFiles(t *testing.T) {

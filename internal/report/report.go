@@ -116,14 +116,14 @@ func (r Report) In(state State) []Spec {
 	return lo.Filter(r.Specs, func(s Spec, _ int) bool { return s.Verdict() == state })
 }
 
-// nothingTested is the Error of a run that ended with every spec skipped.
-const nothingTested = "every spec was skipped, so nothing was tested; select specs that can run here, or use fewer shards"
+// NothingTested is the Error of a run that ended with every spec skipped.
+const NothingTested = "every spec was skipped, so nothing was tested; select specs that can run here, or use fewer shards"
 
 // Conclude sets the fields that follow from the others.
 func (r *Report) Conclude() {
 	r.Version = Version
 	if r.Problem() == "" && len(r.In(Skipped)) == len(r.Specs) {
-		r.Error = nothingTested
+		r.Error = NothingTested
 	}
 	r.ClusterSeconds = lo.SumBy(r.Specs, func(s Spec) float64 { return s.ClusterSeconds })
 	switch {
