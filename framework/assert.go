@@ -27,7 +27,7 @@ func (s *Sandbox) newGomega(fail types.GomegaFailHandler) gomega.Gomega {
 
 // fail and skip end the spec, at the line that called into this package. As in Ginkgo, above counts frames to pass over.
 func (s *Sandbox) fail(message string, above ...int) { ginkgo.Fail(message, firstCaller(above)) }
-func (s *Sandbox) skip(message string, above ...int) { ginkgo.Skip(message, firstCaller(above)) }
+func (s *Sandbox) skip(message string)               { ginkgo.Skip(message, firstCaller(nil)) }
 
 func firstCaller(above []int) int {
 	_, self, _, _ := runtime.Caller(0)

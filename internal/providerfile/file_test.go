@@ -103,10 +103,10 @@ func TestMistakesInManifests(t *testing.T) {
 		class + "spec: {a: {{ .Values.a }}}": ":4: spec.a: {{ .Values.a }} is a template",
 		class + "spec: {a: $NOT_SET}":        ":4: spec.a: the variable NOT_SET is not set",
 
-		withPool("NodePool", "NodePol"):                                                 ":6: kind: NodePol is the wrong kind",
-		withPool("NodePool", "Provisioner"):                                             ":6: kind: Provisioner is of an old API version",
-		withPool("/v1", "/v1beta1"):                                                     ":5: apiVersion: karpenter.sh/v1beta1 is an old API version",
-		withPool("nodeClassRef", "kubelet"):                                             ":10: spec.template.spec.kubelet: unknown field",
+		withPool("NodePool", "NodePol"):     ":6: kind: NodePol is the wrong kind",
+		withPool("NodePool", "Provisioner"): ":6: kind: Provisioner is of an old API version",
+		withPool("/v1", "/v1beta1"):         ":5: apiVersion: karpenter.sh/v1beta1 is an old API version",
+		withPool("nodeClassRef", "kubelet"): ":10: spec.template.spec.kubelet: unknown field",
 		withPool("nodeClassRef: {name: two}", "requirements: [{key: a, operator: in}]"): `:10: spec.template.spec.requirements[0].operator: cannot be "in"`,
 	} {
 		NewWithT(t).Expect(resolve(t, text)).Error().To(MatchError(ContainSubstring("f.yaml" + want)))

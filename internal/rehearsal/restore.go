@@ -60,7 +60,7 @@ func (d *driver) restore(ctx context.Context) error {
 	return d.cluster.Restore(ctx, func(put embedded.Put) error {
 		r := &restorer{d, put}
 		for _, node := range running.Nodes {
-			if err := r.restoreNode(ctx, node.Node.DeepCopy(), node.Claim.DeepCopy()); err != nil {
+			if err := r.restoreNode(ctx, node.DeepCopy(), node.Claim.DeepCopy()); err != nil {
 				return fmt.Errorf("the cluster refuses the node %s: %w", node.Name, err)
 			}
 		}

@@ -98,7 +98,9 @@ func TestAnEditCountsOnlyIfItChangesWhatTheSnapshotHides(t *testing.T) {
 	for value, same := range map[string]bool{secret: true, "hunter3": false} {
 		before, after := versions(value)
 		g.Expect(after).To(HaveLen(2))
-		g.Expect(after[0].GetAnnotations()["sawhorse.test/image"] == before[0].GetAnnotations()["sawhorse.test/image"]).To(Equal(same), "the class")
-		g.Expect(after[1].Pool.Hash() == before[1].Pool.Hash()).To(Equal(same), "the pool")
+		sameClass := after[0].GetAnnotations()["sawhorse.test/image"] == before[0].GetAnnotations()["sawhorse.test/image"]
+		samePool := after[1].Pool.Hash() == before[1].Pool.Hash()
+		g.Expect(sameClass).To(Equal(same), "the class")
+		g.Expect(samePool).To(Equal(same), "the pool")
 	}
 }

@@ -57,7 +57,7 @@ func (f *facts) add(name, value string) {
 func describeRun(r report.Report) run {
 	shown := run{Title: "Sawhorse", Result: r.Result, Error: r.Error, Notices: []string{}, Specs: lo.Map(r.Specs, describeSpec)}
 	var f facts
-	f.add("Tested", r.Setup.String())
+	f.add("Tested", fmt.Sprint(r.Setup))
 	f.add("Selection", r.Selection.String())
 	f.add("Time", r.Timing())
 	for _, kind := range []struct {
