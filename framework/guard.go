@@ -3,8 +3,10 @@ package framework
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/samber/lo"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -19,6 +21,8 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/internal/tenant"
 )
 
+var nodeClaims = schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: "nodeclaims"}
+
 // guard makes the objects that keep other people's pods off the sandbox's nodes, which a taint does not do for pods that
 // tolerate every taint. They change none of those pods, and go on working if this process dies.
 func (s *Sandbox) guard(ctx context.Context, daemons []appsv1.DaemonSet) {
@@ -28,7 +32,7 @@ func (s *Sandbox) guard(ctx context.Context, daemons []appsv1.DaemonSet) {
 	const highest = 1_000_000_000
 	s.Create(ctx, &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Value: highest, PreemptionPolicy: new(corev1.PreemptNever)})
 	s.Create(ctx, s.repellingDaemon(name))
-	for _, object := range append(s.refuseBindings(name+"-bindings", daemons), s.keepOccupiedNodes(name+"-occupied")...) {
+	for _, object := range slices.Concat(s.refuseBindings(name+"-bindings", daemons), s.keepOccupiedNodes(name+"-occupied"), s.refuseLateLaunches(name+"-deadline")) {
 		s.Create(ctx, object)
 	}
 }
@@ -90,10 +94,23 @@ func (s *Sandbox) refuseBindings(name string, daemons []appsv1.DaemonSet) []clie
 // keepOccupiedNodes protects a pod that got there all the same from the spec, from Karpenter and from the deadline.
 func (s *Sandbox) keepOccupiedNodes(name string) []client.Object {
 	policy, binding := admissionPolicy(name, denial{
-		resource:   schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: "nodeclaims"},
+		resource:   nodeClaims,
 		operations: []admissionv1.OperationType{admissionv1.Delete},
 		unless:     fmt.Sprintf("!(%q in oldObject.metadata.labels)", tenant.OccupiedLabel),
 		message:    "the node has a pod that is not Sawhorse's; sawhorse clean evicts that first",
+	})
+	policy.Spec.MatchConstraints.ObjectSelector = s.selector()
+	return []client.Object{policy, binding}
+}
+
+// refuseLateLaunches is needed because the pools outlive a crash, and a pod that tolerates every taint would have Karpenter
+// launch nodes in them for ever. CEL cannot read the time, but the API server has just put it into the new object.
+func (s *Sandbox) refuseLateLaunches(name string) []client.Object {
+	policy, binding := admissionPolicy(name, denial{
+		resource:   nodeClaims,
+		operations: []admissionv1.OperationType{admissionv1.Create},
+		unless:     fmt.Sprintf("timestamp(object.metadata.creationTimestamp) < timestamp(%q)", s.shared.deadline.UTC().Format(time.RFC3339)),
+		message:    "this NodePool belongs to a Sawhorse spec whose deadline has passed; sawhorse clean removes it",
 	})
 	policy.Spec.MatchConstraints.ObjectSelector = s.selector()
 	return []client.Object{policy, binding}

@@ -218,6 +218,12 @@ func TestAKilledRunStopsGrowingAndLeavesNoInstance(t *testing.T) {
 		"securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}}}]}}}}`)
 	c.Skip(t, 2*time.Minute)
 	c.Expect(instances()).To(Equal(2))
+	// Karpenter would ask for this on behalf of anybody's pod that tolerates every taint.
+	launch := func() error {
+		another := &karpv1.NodeClaim{ObjectMeta: metav1.ObjectMeta{Name: claim.Name + "-another", Labels: claim.Labels}, Spec: claim.Spec}
+		return c.Client.Create(t.Context(), another, client.DryRunAll)
+	}
+	c.Expect(launch()).To(Succeed())
 
 	// The deadline is twice the 150 seconds that the spec takes, and three times the timeouts of 70 and 90 seconds.
 	const deadline = 13 * time.Minute
@@ -229,4 +235,5 @@ func TestAKilledRunStopsGrowingAndLeavesNoInstance(t *testing.T) {
 	})
 	c.Skip(t, 5*time.Minute)
 	c.Expect(instances()).To(BeZero())
+	c.Expect(launch()).To(MatchError(ContainSubstring("whose deadline has passed")))
 }

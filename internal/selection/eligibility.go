@@ -12,6 +12,7 @@ import (
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rules/release"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rules/requirement"
 )
 
@@ -40,7 +41,7 @@ type Existing struct {
 // Skip says why a spec cannot run, or nothing. A reason that cannot be helped comes before one that can.
 func (r Rules) Skip(spec framework.Spec) string {
 	needed := r.needed(spec)
-	if since := firstRelease(spec.Since, needed); Before(r.Karpenter, since) {
+	if since := firstRelease(spec.Since, needed); release.Before(r.Karpenter, since) {
 		return fmt.Sprintf("it needs Karpenter %s, and this is %s", since, r.Karpenter)
 	}
 	if len(spec.Settings.Repairs) > 0 {

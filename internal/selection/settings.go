@@ -33,12 +33,9 @@ var introduced = map[string]string{
 	"preference-policy": "v1.4.0", "min-values-policy": "v1.6.0", "ignore-dra-requests": "v1.7.0", "scheduler-config": "v1.15.0",
 }
 
-// Before reports whether a release is known to be older than another.
-func Before(one, other string) bool { return release.Before(one, other) }
-
 func firstRelease(since string, settings provider.Settings) string {
 	for _, name := range slices.Concat(lo.Keys(settings.FeatureGates), lo.Keys(settings.Flags)) {
-		if since == "" || Before(since, introduced[name]) {
+		if since == "" || release.Before(since, introduced[name]) {
 			since = introduced[name]
 		}
 	}
@@ -46,8 +43,8 @@ func firstRelease(since string, settings provider.Settings) string {
 }
 
 // InEffect returns the settings that would make the newest Karpenter behave as that release does.
-func InEffect(settings provider.Settings, release string) provider.Settings {
-	if Before(release, newRepair) {
+func InEffect(settings provider.Settings, karpenter string) provider.Settings {
+	if release.Before(karpenter, newRepair) {
 		settings.Flags = lo.Assign(settings.Flags, map[string]string{legacyFlag: "true"})
 	}
 	return settings
@@ -66,7 +63,7 @@ func (r Rules) needed(spec framework.Spec) provider.Settings {
 // Unmet are those of the settings that the controller does not run with.
 func (r Rules) Unmet(needed provider.Settings) provider.Settings {
 	running := InEffect(r.Existing.Running, r.Karpenter)
-	gates := lo.Assign(map[string]bool{"ReservedCapacity": !Before(r.Karpenter, "v1.6.0")}, running.FeatureGates)
+	gates := lo.Assign(map[string]bool{"ReservedCapacity": !release.Before(r.Karpenter, "v1.6.0")}, running.FeatureGates)
 	flags := lo.Assign(FlagDefaults, running.Flags)
 	return provider.Settings{
 		FeatureGates: lo.OmitBy(needed.FeatureGates, func(gate string, on bool) bool { return gates[gate] == on }),

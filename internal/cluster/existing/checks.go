@@ -22,7 +22,7 @@ import (
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
-	"github.com/karpenter-sawhorse/sawhorse/internal/selection"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rules/release"
 )
 
 func (s *Survey) checkServer(ctx context.Context) error {
@@ -50,7 +50,7 @@ func (s *Survey) checkServer(ctx context.Context) error {
 			return fmt.Errorf("its clock is %s off this machine's, so specs could not tell what happened when; set the clocks right", off.Round(time.Second))
 		}
 	}
-	if selection.Before(server.GitVersion, "v1.30.0") {
+	if release.Before(server.GitVersion, "v1.30.0") {
 		return fmt.Errorf("it is %s, and the admission policies that keep other people's pods safe from a spec need v1.30", server.GitVersion)
 	}
 	s.note(good, "Kubernetes", "%s", server.GitVersion)

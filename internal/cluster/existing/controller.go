@@ -16,6 +16,7 @@ import (
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/deployment"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rules/release"
 	"github.com/karpenter-sawhorse/sawhorse/internal/selection"
 )
 
@@ -180,7 +181,7 @@ func (s *Survey) checkRelease(ctx context.Context, seen controllerInfo, declared
 	for _, marker := range releaseMarkers {
 		if strings.Contains(string(crd), `"`+marker.word+`"`) {
 			atLeast = marker.release
-		} else if !selection.Before(seen.Karpenter, marker.release) {
+		} else if !release.Before(seen.Karpenter, marker.release) {
 			plausible = false
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/existing"
 	"github.com/karpenter-sawhorse/sawhorse/internal/providerfile"
-	"github.com/karpenter-sawhorse/sawhorse/internal/selection"
+	"github.com/karpenter-sawhorse/sawhorse/internal/rules/release"
 	"github.com/karpenter-sawhorse/sawhorse/kwok"
 )
 
@@ -42,7 +42,7 @@ func (l *Launcher) surveyExisting(ctx context.Context) (*Foreign, error) {
 	if len(described.Repairs) == 0 {
 		// The file puts those that the survey has assumed in order, with the conditions that the user has named first.
 		described.Repairs = lo.Map(survey.Rules.Provider.Repairs, func(p provider.RepairPolicy, _ int) providerfile.Repair { return providerfile.RepairOf(p) })
-		if described.Class.GetKind() == "KWOKNodeClass" && !selection.Before(survey.Rules.Karpenter, "v1.15.0") {
+		if described.Class.GetKind() == "KWOKNodeClass" && !release.Before(survey.Rules.Karpenter, "v1.15.0") {
 			described.Repairs = simulatedRepairs(described.File)
 		}
 		survey.Rules.Provider.Repairs = described.Policies()
