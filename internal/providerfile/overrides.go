@@ -28,10 +28,22 @@ func (o Overrides) Resolve(file File) (Resolved, error) {
 	file.Controller.KarpenterRelease = cmp.Or(o.KarpenterRelease, file.Controller.KarpenterRelease)
 	file.NodeClass, file.NodePool = cmp.Or(Source{Path: o.NodeClass}, file.NodeClass), cmp.Or(Source{Path: o.NodePool}, file.NodePool)
 	file.RepairCondition, file.RebootCondition = cmp.Or(o.RepairCondition, file.RepairCondition), cmp.Or(o.RebootCondition, file.RebootCondition)
-	if err := errors.Join(file.tolerate("repair", o.RepairToleration), file.tolerate("reboot", o.RebootToleration)); err != nil {
+	if err := errors.Join(file.tolerate("repair", o.RepairToleration), file.tolerate("reboot", o.RebootToleration), file.CheckNamed()); err != nil {
 		return Resolved{}, err
 	}
 	return file.Resolve()
+}
+
+// CheckNamed refuses a named condition that no policy covers, if specs would provoke another in its place.
+func (f *File) CheckNamed() error {
+	for _, action := range []string{"repair", "reboot"} {
+		reboot := action == "reboot"
+		if f.Untimed(reboot) && slices.ContainsFunc(f.Repairs, func(r Repair) bool { return r.Reboot == reboot }) {
+			return fmt.Errorf("the %[1]s condition %[2]s matches none of the provider's repair policies; "+
+				"add its policy to the provider file, or give --%[1]s-toleration", action, f.Named(reboot))
+		}
+	}
+	return nil
 }
 
 // tolerate sets the toleration of the condition that is named for an action, repair or reboot.
@@ -39,8 +51,6 @@ func (f *File) tolerate(action string, toleration time.Duration) error {
 	reboot := action == "reboot"
 	named := f.Named(reboot)
 	switch {
-	case toleration == 0 && f.Untimed(reboot) && slices.ContainsFunc(f.Repairs, func(r Repair) bool { return r.Reboot == reboot }):
-		return fmt.Errorf("the %[1]s condition %[2]s matches none of the provider file's repairs; add its policy, or give --%[1]s-toleration", action, named)
 	case toleration == 0:
 		return nil
 	case toleration < 0:

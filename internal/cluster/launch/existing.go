@@ -13,6 +13,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/existing"
 	"github.com/karpenter-sawhorse/sawhorse/internal/providerfile"
 	"github.com/karpenter-sawhorse/sawhorse/internal/rules/release"
+	"github.com/karpenter-sawhorse/sawhorse/internal/selection"
 	"github.com/karpenter-sawhorse/sawhorse/kwok"
 )
 
@@ -40,12 +41,9 @@ func (l *Launcher) surveyExisting(ctx context.Context) (*Foreign, error) {
 		return nil, err
 	}
 	if len(described.Repairs) == 0 {
-		// The file puts those that the survey has assumed in order, with the conditions that the user has named first.
-		described.Repairs = lo.Map(survey.Rules.Provider.Repairs, func(p provider.RepairPolicy, _ int) providerfile.Repair { return providerfile.RepairOf(p) })
-		if described.Class.GetKind() == "KWOKNodeClass" && !release.Before(survey.Rules.Karpenter, "v1.15.0") {
-			described.Repairs = simulatedRepairs(described.File)
+		if err := assumeRepairs(&described, &survey.Rules); err != nil {
+			return nil, err
 		}
-		survey.Rules.Provider.Repairs = described.Policies()
 	}
 	maps.Copy(survey.Rules.Why, described.MissingTolerations())
 	survey.Print(l.progress)
@@ -54,6 +52,16 @@ func (l *Launcher) surveyExisting(ctx context.Context) (*Foreign, error) {
 	l.Settings = provider.Settings{Repairs: survey.Rules.Provider.Repairs}
 	l.survey, l.Version = survey, survey.Rules.Karpenter
 	return &Foreign{Described: described, Rules: &survey.Rules, Survey: survey}, survey.Err()
+}
+
+// assumeRepairs gives a provider whose file lists no repairs those of its cloud, with the conditions that the user has named first.
+func assumeRepairs(described *providerfile.Resolved, rules *selection.Rules) error {
+	described.Repairs = lo.Map(rules.Provider.Repairs, func(p provider.RepairPolicy, _ int) providerfile.Repair { return providerfile.RepairOf(p) })
+	if described.Class.GetKind() == "KWOKNodeClass" && !release.Before(rules.Karpenter, "v1.15.0") {
+		described.Repairs = simulatedRepairs(described.File)
+	}
+	rules.Provider.Repairs = described.Policies()
+	return described.CheckNamed()
 }
 
 // simulatedRepairs are those for which Karpenter's own suites need no flag either. Its KWOK provider and ours share them.
