@@ -84,7 +84,7 @@ func TestKustomizeFetchesNothing(t *testing.T) {
 }
 
 func TestLinksAreFollowedOnce(t *testing.T) {
-	repository(t, map[string]string{"env/pool.yaml": pool, "env/apps": "->../shared", "shared/api.yaml": ft.Deployment("api", "", ""), "shared/loop": "->../env"})
+	repository(t, map[string]string{"env/pool.yaml": pool, "env/apps": "->../common", "common/api.yaml": ft.Deployment("api", "", ""), "common/loop": "->../env"})
 	NewWithT(t).Expect(readPaths(&report.Notes{}, "env")).To(Equal(map[string]int{"Deployment default/api": 2}))
 }
 
