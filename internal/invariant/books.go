@@ -32,6 +32,9 @@ func judgeBooks(r *record) Verdict {
 	for _, name := range slices.Sorted(maps.Keys(r.pools)) {
 		b.judgeStatus(r.pools[name], machines[name])
 	}
+	for _, m := range r.machines {
+		b.judgeDrift(m)
+	}
 	for _, s := range r.scrapes {
 		b.judgeMetrics(s)
 	}

@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
+	"github.com/karpenter-sawhorse/sawhorse/framework/history"
+	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 )
 
 func TestStatusAgrees(t *testing.T) {
@@ -38,6 +40,7 @@ func TestStatusAgrees(t *testing.T) {
 
 // rightMetrics are those of a pool with one node and one pod.
 const rightMetrics = `karpenter_cluster_state_node_count 1
+karpenter_nodeclaims_created_total{nodepool="pool"} 1
 karpenter_nodepools_cost_total{nodepool="pool"} 0.5
 karpenter_nodes_allocatable{node_name="node-of-claim-0",resource_type="cpu"} 2
 karpenter_nodes_allocatable{node_name="node-of-claim-0",resource_type="pods"} 10
@@ -77,6 +80,14 @@ func TestMetricsAgree(t *testing.T) {
 		{"an old series beside the new", "", scraped("karpenter_nodes_alloc", `karpenter_nodes_allocatable{node_name="node-of-claim-0",resource_type="cpu",size="2"} 2`+"\nkarpenter_nodes_alloc", 0)},
 		{"the wrong cost", "differs/karpenter_nodepools_cost_total", scraped("0.5", "1", 0)},
 		{"the wrong count", "differs/karpenter_cluster_state_node_count", scraped("count 1", "count 2", 0)},
+		{"a launch that is counted twice", "miscounts/karpenter_nodeclaims_created_total", scraped(`"pool"} 1`, `"pool"} 2`, 0)},
+		{"a launch that is not counted", "counted 0 for pool, where there were from 1 to 1", scraped(`"pool"} 1`, `"pool"} 0`, 0)},
+		{"a launch that an earlier process counted", "", scraped(`"pool"} 1`, `"pool"} 0`, time.Minute, func(s *story, _ *corev1.Pod) {
+			s.mark(history.Mark{Kind: history.ControllerStarted, Settings: &provider.Settings{}})
+		})},
+		{"an expiry of a node that is there", "miscounts/karpenter_nodeclaims_disrupted_total", adding(`karpenter_nodeclaims_disrupted_total{nodepool="pool",reason="expired"} 1`)},
+		{"a termination that is timed and not counted", "miscounts/karpenter_nodes_termination_duration_seconds",
+			adding(`karpenter_nodes_termination_duration_seconds_sum{nodepool="pool"} 9` + "\n" + `karpenter_nodes_termination_duration_seconds_count{nodepool="pool"} 1`)},
 		{"a limit that is not reported", "differs/karpenter_nodepools_limit", scraped("", "", time.Minute, func(s *story, _ *corev1.Pod) { s.limit("cpu", 8) })},
 		{"a pod that the history does not have", "", func(s *story) {
 			scraped(`"cpu"} 1`, `"cpu"} 1.5`, 0)(s)

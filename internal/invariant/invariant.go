@@ -50,11 +50,11 @@ func All() []Invariant { return append(invariants(), judges()...) }
 
 func judges() []Invariant {
 	return []Invariant{
-		{LaunchesAreUsed, "The scheduler puts a pod on the node that was launched for it.", unlessShared(judgeUse)},
+		{LaunchesAreUsed, "A node is what its pool asks for, and gets the pods that it was launched for.", unlessShared(judgeUse)},
 		{NothingWaitsInVain, "A pending pod gets a node if a pool could give it one, and else a reason.", unlessShared(judgeWaiting)},
 		{DisruptionStrandsNobody, "Voluntary disruption leaves every pod a place, costs no more, and ends.", unlessShared(judgeDisruption)},
 		{NothingIsStuck, "No node stays as it is with nothing that holds it.", unlessShared(judgeStuck)},
-		{BooksAgree, "NodePools' status and Karpenter's metrics agree with the objects.", unlessShared(judgeBooks)},
+		{BooksAgree, "NodePools' status, the condition Drifted and the metrics agree with the objects.", unlessShared(judgeBooks)},
 		{RestartChangesNothing, "A restart at rest changes no node and no gauge. Judged on request.", judgeRestarts},
 		{DisturbancePasses, "A run with a passing fault ends no worse than one without. Judged on request.", judgeDisturbance},
 	}
@@ -81,7 +81,7 @@ func invariants() []Invariant {
 		{OneLaunch, "One run of the controller launches a NodeClaim only once.", judgeLaunches},
 		{WithinBudgets, "Voluntary disruption stays within the pool's budgets.", judgeBudgets},
 		{RepairOnlyWhenDue, "No node is repaired before its toleration ends, or past the breaker.", judgeRepairs},
-		{ProtectionsHold, "Nothing is removed against a PDB or do-not-disrupt before its deadline.", judgeProtections},
+		{ProtectionsHold, "Until its deadline, a node's removal keeps to PDBs, do-not-disrupt, its pool's policy and the order of a drain.", judgeProtections},
 		{WithinLimits, "No launch takes a pool beyond its limits.", judgeLimits},
 		{ForeignNodesIntact, "Nodes that Karpenter does not own are left alone.", judgeForeignNodes},
 	}

@@ -53,6 +53,9 @@ func judgeUse(r *record) Verdict {
 		up := n.to.claim.since(initialized)
 		return n.at.Before(up) && up.Before(r.end()) && len(n.to.node) > 0 && !r.hindered.overlap(span{n.at, up}) && n.to.asPromised()
 	})
+	for _, m := range r.machines {
+		l.judgeTemplate(m)
+	}
 	for _, n := range forLaunches {
 		l.judgeFit(n)
 	}
@@ -61,6 +64,7 @@ func judgeUse(r *record) Verdict {
 		l.judgeRefusal(n)
 	}
 	l.judgeDaemons(forLaunches)
+	l.judgeSpares()
 	return l.verdict
 }
 
@@ -98,10 +102,7 @@ func (l *launches) judgeFit(n nomination) {
 // judgeRepeats finds a pod for which one node after another is launched, and stays empty.
 func (l *launches) judgeRepeats(nominations []nomination) {
 	const tooMany = 3
-	unused := lo.Filter(l.machines, func(m machine, _ int) bool {
-		return m.claim.ever(initialized) && len(m.node) > 0 && m.asPromised() &&
-			lo.EveryBy(l.podsOn[m.providerID], func(pod life[*corev1.Pod]) bool { return daemon(pod.last()) })
-	})
+	unused := lo.Filter(l.machines, func(m machine, _ int) bool { return l.unused(m) })
 	isUnused := lo.KeyBy(unused, func(m machine) string { return m.name })
 	for _, n := range nominations {
 		if !lo.HasKey(isUnused, n.to.name) {
@@ -174,8 +175,10 @@ func (l *launches) judgeDaemons(nominations []nomination) {
 		ready := l.planReady(n)
 		at := ready.Add(l.pass())
 		if _, followed := l.vacancies(n, at); followed && pod[0].At.Before(ready.Add(history.Skew)) && pod.while(unschedulable).contain(at) {
-			said := pod.latest(at)
-			l.accuse(said, "daemon-refused/"+refusal(said), at, "%s has no room for the DaemonSet's pod %s: %s", n.to, said, scheduling(said).Message)
+			// No node could take both of two pods that their owners keep apart.
+			if said := pod.latest(at); refusal(said) != byPodAntiAffinity {
+				l.accuse(said, "daemon-refused/"+refusal(said), at, "%s has no room for the DaemonSet's pod %s: %s", n.to, said, scheduling(said).Message)
+			}
 		}
 	}
 }

@@ -40,14 +40,14 @@ func TestLaunchesAreUsed(t *testing.T) {
 			s.wait(3 * time.Second)
 		}
 	}
-	daemonSet := func(age time.Duration) func(*story) {
+	daemonSet := func(age time.Duration, objection string) func(*story) {
 		return func(s *story) {
 			pod := s.pending("web")
 			made := metav1.NewTime(s.now.Add(-age))
 			h := s.boot(s.plan(pod))
 			s.bind(pod, h)
 			s.pending("agent", func(pod *corev1.Pod) {
-				pod.OwnerReferences[0].Kind = "DaemonSet"
+				pod.OwnerReferences[0].Kind, pod.Status.Conditions[0].Message = "DaemonSet", "0/1 nodes are available: 1 "+objection+"."
 				pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
 					NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchFields: []corev1.NodeSelectorRequirement{{Values: []string{h.node.Name}}}}},
 				}}}
@@ -56,7 +56,24 @@ func TestLaunchesAreUsed(t *testing.T) {
 			s.observe("").DaemonSets.Items = []appsv1.DaemonSet{{ObjectMeta: metav1.ObjectMeta{UID: "agent", CreationTimestamp: made}}}
 		}
 	}
+	// twice launches a second node for a pod whose first is starting.
+	twice := func(meanwhile func(*story, host)) func(*story) {
+		return func(s *story) {
+			s.open()
+			pod := s.pending("web")
+			first := s.plan(pod)
+			s.wait(20 * time.Second)
+			meanwhile(s, first)
+			second := s.claim()
+			s.bind(pod, s.boot(first))
+			s.boot(second)
+			s.wait(time.Minute)
+		}
+	}
 	judgeCases(t, LaunchesAreUsed, []testCase{
+		{"a second node for one pod", "spare/", twice(nothing)},
+		{"a second node for a pod that has no place", "", twice(func(s *story, _ host) { s.pending("batch", requesting("100m")) })},
+		{"a second node after an edit", "", twice(func(s *story, _ host) { s.edit("NodePool/pool") })},
 		{"the wrong zone", "unfit/node-affinity", alone(selecting("zone", "b"), nothing)},
 		{"a label that the spec changed", "", alone(selecting("zone", "b"), func(s *story, h host) { s.edit("Node/" + h.node.Name) })},
 		{"too small a node", "unfit/resources", alone(requesting("3"), nothing)},
@@ -87,7 +104,8 @@ func TestLaunchesAreUsed(t *testing.T) {
 		}},
 		{"launches without end", "endless/host-port", relaunching(3, nothing)},
 		{"launches that other pods took", "", relaunching(3, func(s *story, h host) { s.bind(s.pending("batch"), h) })},
-		{"no room for a DaemonSet", "daemon-refused/host-port", daemonSet(time.Minute)},
-		{"a DaemonSet that came after the launch", "", daemonSet(-2 * time.Second)},
+		{"no room for a DaemonSet", "daemon-refused/resources", daemonSet(time.Minute, "Insufficient cpu")},
+		{"a DaemonSet that the pod repels", "", daemonSet(time.Minute, "node(s) didn't satisfy existing pods anti-affinity rules")},
+		{"a DaemonSet that came after the launch", "", daemonSet(-2*time.Second, "Insufficient cpu")},
 	})
 }

@@ -56,8 +56,11 @@ func (l life[T]) onsets(test func(T) bool) life[T] {
 	})
 }
 
-// states are those that the object had at any time in a span, or at its end.
+// states are those that the object had at any time in a span, or at its end. One that ends before it begins has none.
 func (l life[T]) states(during span) []T {
+	if during.to.Before(during.from) {
+		return nil
+	}
 	after := func(at time.Time) int { return sort.Search(len(l), func(i int) bool { return l[i].At.After(at) }) }
 	return lo.FilterMap(l[max(after(during.from)-1, 0):after(during.to)], func(change history.Change[T], _ int) (T, bool) {
 		return change.Object, !change.Gone

@@ -51,6 +51,7 @@ func (b *books) judgeMetrics(s scrape) {
 	a.judgeNodes()
 	a.judgePools()
 	a.judgeCount()
+	a.judgeCounters()
 }
 
 // judgeSigns allows a duration to be a second short, since one of its ends may be an API timestamp.
@@ -191,7 +192,7 @@ func (a audit) judgePools() {
 // judgeCost needs launches that the history saw, prices that have not changed since, and a provider that has answered.
 func (a audit) judgeCost(pool *karpv1.NodePool) {
 	told, found := lo.First(a.about[[2]string{poolCost, "NodePool/" + pool.Name}])
-	if !found || a.gated("NodeOverlay") || a.hindered.overlap(a.recent) || len(a.edits[classOf(pool)]) > 0 {
+	if !found || a.repriced(pool) || a.hindered.overlap(a.recent) {
 		return
 	}
 	var least, most float64
@@ -211,6 +212,11 @@ func (a audit) judgeCost(pool *karpv1.NodePool) {
 	if told.value < least-priceError || told.value > most+priceError {
 		a.accuse("differs/"+poolCost, a.at, "%s was %g for %s, whose nodes cost from %.6g to %.6g", poolCost, told.value, pool, least, most)
 	}
+}
+
+// repriced reports whether a pool's prices may have changed. Karpenter's costs follow only once an hour.
+func (r *record) repriced(pool *karpv1.NodePool) bool {
+	return r.gated("NodeOverlay") || len(r.edits[classOf(pool)]) > 0
 }
 
 // classOf names a pool's NodeClass as a mark does.

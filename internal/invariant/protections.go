@@ -20,7 +20,6 @@ type drains struct {
 	*record
 	verdict Verdict
 
-	pdbs []life[*policyv1.PodDisruptionBudget]
 	// admitted has the times at which Karpenter said that it removed each pod.
 	admitted map[types.UID][]time.Time
 	// rescaling is when pods may have been deleted because the spec changed or deleted their workload.
@@ -28,7 +27,7 @@ type drains struct {
 }
 
 func judgeProtections(r *record) Verdict {
-	d := drains{record: r, pdbs: lives(r.History.PDBs()), rescaling: onward(r.mark(history.CleanUp).At)}
+	d := drains{record: r, rescaling: onward(r.mark(history.CleanUp).At)}
 	events := r.History.Events().FromKarpenter()
 	d.admitted = lo.GroupByMap(slices.Concat(events.Saying("Evicted"), events.Saying("Disrupted")),
 		func(event history.Change[*corev1.Event]) (types.UID, time.Time) {
@@ -47,34 +46,22 @@ func judgeProtections(r *record) Verdict {
 		}
 		d.judgeChoices(m)
 		d.judgeRemovals(m, r.podsOn[m.providerID])
+		d.judgeOrder(m, r.podsOn[m.providerID])
 		d.judgeTermination(m, r.podsOn[m.providerID])
 	}
 	return d.verdict
 }
 
-// judgeChoices leaves out repair, which overrides the annotation on a Node.
-func (d *drains) judgeChoices(m machine) {
-	marked := func(node *corev1.Node) bool { return node.Annotations[karpv1.DoNotDisruptAnnotationKey] == "true" }
-	for _, choice := range m.choices() {
-		reason := reasonOf(choice.Object)
-		if reason != karpv1.DisruptionReasonUnhealthy && m.node.throughout(d.view(choice.At), marked) {
-			d.verdict.accuse("node-chosen", choice.At, "%s was chosen as %s, though its Node was marked do-not-disrupt", m, reason)
-		}
-	}
-}
-
 func (d *drains) judgeRemovals(m machine, pods []life[*corev1.Pod]) {
-	// A drain keeps to the earliest deadline that it ever saw.
-	deadline := lo.Earliest(lo.Map(m.claim, func(change history.Change[*karpv1.NodeClaim], _ int) time.Time { return deadlineOf(change.Object) })...)
+	deadline := m.deadline()
 	draining := d.possibly(union(m.node.while(history.Deleting), m.claim.while(rebooting)))
 	for _, pod := range pods {
 		removal, removed := lo.Find(pod, func(change history.Change[*corev1.Pod]) bool { return change.Gone || history.Deleting(change.Object) })
 		at, last := removal.At, pod.last()
-		grace := time.Duration(lo.FromPtr(last.Spec.TerminationGracePeriodSeconds)) * time.Second
-		if !removed || rules.Finished(removal.Object) || !at.Add(grace+history.Skew).Before(deadline) {
+		if !removed || rules.Finished(removal.Object) || !at.Add(graceOf(last)+history.Skew).Before(deadline) {
 			continue
 		}
-		admitted := slices.ContainsFunc(d.admitted[last.UID], spans{{at.Add(-history.Skew), d.knownBy(at)}}.contain)
+		admitted := d.admits(last, at)
 		evicted := pod.ever(history.Evicted) && (admitted || draining.contain(at))
 		deleted := admitted && !pod.ever(targeted) && !d.rescaling.contain(at)
 		protected := pod.throughout(span{d.view(at).from, at}, func(pod *corev1.Pod) bool { return rules.Protected(pod, at.Add(history.Skew)) })
@@ -89,6 +76,41 @@ func (d *drains) judgeRemovals(m machine, pods []life[*corev1.Pod]) {
 			}
 		}
 	}
+}
+
+// deadline is the earliest that a drain ever saw, which it keeps to.
+func (m machine) deadline() time.Time {
+	return lo.Earliest(lo.Map(m.claim, func(change history.Change[*karpv1.NodeClaim], _ int) time.Time { return deadlineOf(change.Object) })...)
+}
+
+func graceOf(pod *corev1.Pod) time.Duration {
+	return time.Duration(lo.FromPtr(pod.Spec.TerminationGracePeriodSeconds)) * time.Second
+}
+
+// judgeOrder finds a pod that was evicted before those that may need it had stopped.
+func (d *drains) judgeOrder(m machine, pods []life[*corev1.Pod]) {
+	began := m.node.since(history.Deleting)
+	for _, late := range pods {
+		at := late.since(history.Evicted)
+		if rules.DrainGroup(late.last()) == 0 || at.Before(began) || !d.admits(late.last(), at) || m.claim.ever(rebooting) {
+			continue
+		}
+		for _, early := range pods {
+			// A pod leaves the order when the deadline forces it out, or when it should have stopped long ago.
+			pod := early.latest(at)
+			overdue := !at.Add(graceOf(pod)+history.Skew).Before(m.deadline()) || history.Deleting(pod) && at.After(pod.DeletionTimestamp.Time)
+			awaited := early.ever(rules.AwaitsDrain) && d.knownBy(early.since(bound)).Before(began) && early.while(occupies).contain(at.Add(history.Skew))
+			if rules.DrainGroup(pod) < rules.DrainGroup(late.last()) && awaited && !overdue {
+				d.verdict.accuse("out-of-order", at, "pod %s was evicted from %s before pod %s had stopped", late.last(), m, pod)
+				return
+			}
+		}
+	}
+}
+
+// admits reports whether Karpenter said that it was the one to remove a pod at that time.
+func (d *drains) admits(pod *corev1.Pod, at time.Time) bool {
+	return slices.ContainsFunc(d.admitted[pod.UID], spans{{at.Add(-history.Skew), d.knownBy(at)}}.contain)
 }
 
 // judgeTermination holds past the deadline too, since Karpenter then deletes the pods first. It allows nothing for a
@@ -106,6 +128,16 @@ func (d *drains) judgeTermination(m machine, pods []life[*corev1.Pod]) {
 			if pod.while(rules.AwaitsDrain).shifted(d.lead, -history.Skew).contain(at) {
 				d.verdict.accuse("not-drained", at, "the instance of %s was ended under pod %s, which was never evicted", m, pod.last())
 			}
+		}
+		// The volumes of a pod that is not drained, or that does not stop, are not waited for. It may be other people's.
+		if d.Shared || d.OnlyInvariants {
+			continue
+		}
+		keepsVolumes := func(pod life[*corev1.Pod]) bool {
+			return hasClaims(pod.last()) && (pod.while(bound).contain(at.Add(-history.Skew)) || !pod.ever(history.Evicted) && pod.while(bound).overlap(d.view(at)))
+		}
+		if d.surely(d.attached[node.Name]).contain(at) && at.Add(history.Skew).Before(m.deadline()) && !lo.SomeBy(pods, keepsVolumes) {
+			d.verdict.accuse("not-detached", at, "the instance of %s was ended while a volume was attached to it", m)
 		}
 	}
 }

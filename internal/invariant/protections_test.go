@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -64,7 +65,39 @@ func TestProtectionsHold(t *testing.T) {
 			s.choose(reason, h)
 		}
 	}
+	// daemonFollows evicts a DaemonSet's pod ten seconds after another, which has then stopped or not.
+	daemonFollows := func(stopped bool) func(*story) {
+		return func(s *story) {
+			h := s.launch()
+			pod, agent := s.pod(h), s.bind(s.pending("agent", func(pod *corev1.Pod) { pod.OwnerReferences[0].Kind = "DaemonSet" }), h)
+			s.wait(time.Minute)
+			s.delete(h.node)
+			s.evict(pod)
+			pod.DeletionTimestamp.Time = s.now.Add(30 * time.Second)
+			s.record(pod, stopped)
+			s.wait(10 * time.Second)
+			s.evict(agent)
+			s.say(agent, "Evicted", "")
+			s.wait(time.Minute)
+		}
+	}
+	attachedUntil := func(deadline time.Duration) func(*story, host, *corev1.Pod) {
+		return func(s *story, h host, pod *corev1.Pod) {
+			s.see(&storagev1.VolumeAttachment{ObjectMeta: named("disk"), Spec: storagev1.VolumeAttachmentSpec{
+				NodeName: h.node.Name, Source: storagev1.VolumeAttachmentSource{PersistentVolumeName: new("disk")},
+			}})
+			s.setDeadline(h, deadline)
+			s.evict(pod)
+			s.remove(pod)
+			s.wait(time.Minute)
+			s.terminate(h)
+		}
+	}
 	judgeCases(t, ProtectionsHold, []testCase{
+		{"a daemon is evicted while a pod stops", "out-of-order", daemonFollows(false)},
+		{"it is evicted after that", "", daemonFollows(true)},
+		{"the instance ends with a volume attached", "not-detached", draining("", attachedUntil(time.Hour))},
+		{"it does so at the deadline", "", draining("", attachedUntil(time.Minute))},
 		{"a pod of an earlier Node of the same name", "", func(s *story) {
 			first := s.launch()
 			pod := s.pod(first) // which nothing has collected yet

@@ -7,6 +7,8 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -26,6 +28,7 @@ type record struct {
 	byInstance map[string][]machine
 	nodes      []life[*corev1.Node]
 	pods       []life[*corev1.Pod]
+	pdbs       []life[*policyv1.PodDisruptionBudget]
 	pools      map[string]life[*karpv1.NodePool]
 	marks      map[history.MarkKind][]history.Mark
 	// edits has the times at which the spec edited each Kind/name.
@@ -36,6 +39,8 @@ type record struct {
 	// podsOn has the pods that were bound to each instance, by its provider ID, and hostOf the reverse.
 	podsOn map[string][]life[*corev1.Pod]
 	hostOf map[types.UID]string
+	// attached is when each Node had a PersistentVolume, by its name.
+	attached map[string]spans
 	excuses
 	// scrapes are the metrics of the observations that have any.
 	scrapes []scrape
@@ -58,6 +63,7 @@ func newRecord(evidence Evidence) *record {
 		breakers: map[breakerKey]*breaker{},
 		nodes:    lives(h.Nodes()),
 		pods:     lives(h.Pods()),
+		pdbs:     lives(h.PDBs()),
 		pools:    lo.GroupBy(life[*karpv1.NodePool](h.NodePools()), func(c history.Change[*karpv1.NodePool]) string { return c.Object.Name }),
 		marks:    lo.GroupBy(h.Marks(), func(mark history.Mark) history.MarkKind { return mark.Kind }),
 	}
@@ -75,6 +81,11 @@ func newRecord(evidence Evidence) *record {
 		if id := lo.FromPtr(h.NodeOfPod(history.Changes[*corev1.Pod](pod)).Last()).Spec.ProviderID; id != "" {
 			r.podsOn[id], r.hostOf[pod.last().UID] = append(r.podsOn[id], pod), id
 		}
+	}
+	r.attached = map[string]spans{}
+	for _, attachment := range lives(h.VolumeAttachments()) {
+		name := attachment.last().Spec.NodeName
+		r.attached[name] = union(r.attached[name], attachment.while(func(a *storagev1.VolumeAttachment) bool { return a.Spec.Source.PersistentVolumeName != nil }))
 	}
 	r.delays = delaysOf(h)
 	r.excuses, r.scrapes = r.findExcuses(), lo.FilterMap(evidence.Observations, scrapeOf)

@@ -22,6 +22,12 @@ const (
 // no node or pod came, went or turned Ready.
 func AtRest(h *history.History, at time.Time) bool { return newRecord(Evidence{History: h}).atRest(at) }
 
+// StillSince returns when the cluster last did any of that, or the time given if it still does.
+func StillSince(h *history.History, at time.Time) time.Time {
+	r := newRecord(Evidence{History: h})
+	return lo.Earliest(at, lo.LastOrEmpty(union(r.moving, r.changed)).to)
+}
+
 func (r *record) atRest(at time.Time) bool {
 	return !union(r.moving, r.changed).shifted(0, Rest).contain(at)
 }

@@ -81,7 +81,7 @@ func (r *record) timerEnds(during span, settings provider.Settings) bool {
 		expires := claim.Spec.ExpireAfter.Duration != nil && claim.CreationTimestamp.Add(*claim.Spec.ExpireAfter.Duration).Before(during.to.Add(history.Skew))
 		sick := lo.SomeBy(m.node.states(during), func(node *corev1.Node) bool { return len(rules.Matches(settings, node)) > 0 })
 		// Karpenter validates a decision before it acts, and may not have had the time before the restart.
-		ripe := m.claim.while(claimIs(karpv1.ConditionTypeConsolidatable))
+		ripe := m.claim.while(consolidatable)
 		return expires || sick || ripe.overlap(during) && !ripe.shifted(Rest/2, 0).contain(during.from.Add(Rest))
 	}
 	// Pods also come and go by themselves, as those of a CronJob do. That counts if no machine had changed before.
@@ -100,9 +100,8 @@ func (m machine) changeIn(during span) time.Time {
 // judgeMachines tells only of the first change, from which the others may follow.
 func (r *record) judgeMachines(verdict *Verdict, during span) {
 	for _, m := range r.machines {
-		drifted := claimIs(karpv1.ConditionTypeDrifted)
 		turned := func(change history.Change[*karpv1.NodeClaim]) bool { return spans{during}.contain(change.At) }
-		if change, found := lo.Find(slices.Concat(m.claim.onsets(drifted), m.claim.onsets(not(drifted))), turned); found {
+		if change, found := lo.Find(slices.Concat(m.claim.onsets(isDrifted), m.claim.onsets(not(isDrifted))), turned); found {
 			verdict.accuse("drift", change.At, "a restart at rest changed whether %s is drifted", m)
 			return
 		}
@@ -138,6 +137,9 @@ func (r *record) judgeGauges(verdict *Verdict, before, after time.Time) {
 	}
 	subjects := r.subjects()
 	for _, name := range lastingGauges {
+		if name == poolCost && lo.SomeBy(r.poolsAt(before), r.repriced) {
+			continue
+		}
 		values := func(at time.Time) map[string]float64 {
 			return lo.FilterSliceToMap(scrapes[at].named[name], func(s series) (string, float64, bool) {
 				// The other labels of a node's series need not be steady: two of its own may share a name there.

@@ -24,6 +24,10 @@ func TestRestartChangesNothing(t *testing.T) {
 		{"a gauge of time", "", restarted(rightMetrics+`karpenter_nodes_current_lifetime_seconds{node_name="node-of-claim-0"} 9`, nothing)},
 		{"another label on a node's series", "", restarted(strings.Replace(rightMetrics, `"cpu"}`, `"cpu",size="2"}`, 1), nothing)},
 		{"another cost", "gauge/karpenter_nodepools_cost_total", restarted(strings.Replace(rightMetrics, "0.5", "1", 1), nothing)},
+		{"another cost after an edit of the NodeClass", "", func(s *story) {
+			s.edit(classOf(s.pool))
+			restarted(strings.Replace(rightMetrics, "0.5", "1", 1), nothing)(s)
+		}},
 		{"a launch", "launched", restarted(rightMetrics, func(s *story, _ host) { s.node() })},
 		{"a removal", "removed/Underutilized", restarted(rightMetrics, func(s *story, h host) { s.retire(h, karpv1.DisruptionReasonUnderutilized) })},
 		{"a new wait for consolidation", "last-pod-event", restarted(rightMetrics, func(s *story, h host) {

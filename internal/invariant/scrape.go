@@ -12,7 +12,7 @@ import (
 	"github.com/samber/lo"
 )
 
-// scrape is Karpenter's own gauges, histograms and summaries at one time.
+// scrape is Karpenter's own gauges, histograms, summaries and judged counters at one time.
 type scrape struct {
 	at time.Time
 	// all are in order of name.
@@ -26,6 +26,8 @@ type series struct {
 	// value is a gauge's, or else the mean of the samples.
 	value float64
 	gauge bool
+	// count is a counter's value, or the number of samples.
+	count int
 }
 
 func scrapeOf(o Observation, _ int) (scrape, bool) {
@@ -34,7 +36,8 @@ func scrapeOf(o Observation, _ int) (scrape, bool) {
 	keep := false
 	for line := range strings.Lines(o.Metrics) {
 		if family, begins := strings.CutPrefix(line, "# TYPE "); begins {
-			keep = (strings.HasPrefix(family, "karpenter_") || strings.HasPrefix(family, "operator_")) && !strings.HasSuffix(family, " counter\n")
+			name, counts := strings.CutSuffix(family, " counter\n")
+			keep = (strings.HasPrefix(name, "karpenter_") || strings.HasPrefix(name, "operator_")) && (!counts || slices.Contains(judgedCounters, name))
 		}
 		if keep && !strings.HasPrefix(line, "# HELP ") && !strings.Contains(line, "_bucket{") {
 			wanted.WriteString(line)
@@ -47,9 +50,9 @@ func scrapeOf(o Observation, _ int) (scrape, bool) {
 		for _, metric := range families[name].GetMetric() {
 			// Only the field of the metric's own type is set.
 			sum := metric.GetGauge().GetValue() + metric.GetHistogram().GetSampleSum() + metric.GetSummary().GetSampleSum()
-			samples := max(metric.GetHistogram().GetSampleCount()+metric.GetSummary().GetSampleCount(), 1)
+			count := float64(metric.GetHistogram().GetSampleCount()+metric.GetSummary().GetSampleCount()) + metric.GetCounter().GetValue()
 			labels := lo.SliceToMap(metric.GetLabel(), func(label *dto.LabelPair) (string, string) { return label.GetName(), label.GetValue() })
-			s.all = append(s.all, series{name, labels, sum / float64(samples), metric.GetGauge() != nil})
+			s.all = append(s.all, series{name, labels, sum / max(count, 1), metric.GetGauge() != nil, int(count)})
 		}
 	}
 	s.named = lo.GroupBy(s.all, func(one series) string { return one.name })

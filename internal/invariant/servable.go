@@ -38,6 +38,34 @@ func (r *record) clusterAt(o Observation) cluster {
 	return c
 }
 
+// without takes a Node away, and returns those of its pods that would need another.
+func (c cluster) without(node string) (_ cluster, displaced []*corev1.Pod) {
+	c.nodes = lo.OmitByKeys(c.nodes, []string{node})
+	displaced, c.placed = lo.FilterReject(c.placed, func(pod *corev1.Pod, _ int) bool { return pod.Spec.NodeName == node })
+	return c, lo.Reject(displaced, func(pod *corev1.Pod, _ int) bool { return daemon(pod) })
+}
+
+// canLaunch reports whether a pool's requirements leave it an offering.
+func (c cluster) canLaunch(pool *karpv1.NodePool) bool {
+	offerings := c.offeringsOf(pool)
+	providers := providersKeys(offerings)
+	return !hasMinValues(pool) && lo.SomeBy(offerings, func(o provider.Offering) bool { return len(nodesOf(pool, o, providers, &corev1.Pod{})) > 0 })
+}
+
+func hasMinValues(pool *karpv1.NodePool) bool {
+	return lo.SomeBy(pool.Spec.Template.Spec.Requirements, func(r karpv1.NodeSelectorRequirementWithMinValues) bool { return r.MinValues != nil })
+}
+
+func providersKeys(offerings []provider.Offering) map[string]bool {
+	keys := map[string]bool{}
+	for _, offering := range offerings {
+		for key := range offering.Labels {
+			keys[key] = true
+		}
+	}
+	return keys
+}
+
 // nodeFor returns a Node that a pool could launch within its limits, and that would take the pod.
 func (c cluster) nodeFor(pod *corev1.Pod) (*corev1.Node, bool) {
 	resizes := func(overlay karpv1alpha1.NodeOverlay) bool { return len(overlay.Spec.Capacity) > 0 }
@@ -46,8 +74,7 @@ func (c cluster) nodeFor(pod *corev1.Pod) (*corev1.Node, bool) {
 	}
 	volumesAllow, othersAllow := c.volumesOf(pod), c.othersOf(pod)
 	for _, pool := range c.pools {
-		needsChoice := func(r karpv1.NodeSelectorRequirementWithMinValues) bool { return r.MinValues != nil }
-		if !servesPods(pool) || !tolerates(pod, pool.Spec.Template.Spec.Taints) || lo.SomeBy(pool.Spec.Template.Spec.Requirements, needsChoice) {
+		if !servesPods(pool) || !tolerates(pod, pool.Spec.Template.Spec.Taints) || hasMinValues(pool) {
 			continue
 		}
 		daemons := c.daemonsOf(pool)
@@ -55,12 +82,7 @@ func (c cluster) nodeFor(pod *corev1.Pod) (*corev1.Node, bool) {
 			continue
 		}
 		requests, room, offerings := requestsOf(append(daemons, pod)...), c.roomOf(pool), c.offeringsOf(pool)
-		providers := map[string]bool{}
-		for _, offering := range offerings {
-			for key := range offering.Labels {
-				providers[key] = true
-			}
-		}
+		providers := providersKeys(offerings)
 		for _, offering := range offerings {
 			if !within(requests, offering.Allocatable) || !within(lo.PickByKeys(withNode(offering.Capacity), lo.Keys(room)), room) {
 				continue
@@ -146,7 +168,7 @@ func nodesOf(pool *karpv1.NodePool, offering provider.Offering, providers map[st
 // daemonsOf has a pod for each DaemonSet that may run in a pool, whichever nodes it selects.
 func (c cluster) daemonsOf(pool *karpv1.NodePool) []*corev1.Pod {
 	return lo.FilterMap(c.DaemonSets.Items, func(set appsv1.DaemonSet, _ int) (*corev1.Pod, bool) {
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: set.Namespace, Labels: set.Spec.Template.Labels}, Spec: *set.Spec.Template.Spec.DeepCopy()}
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: set.Namespace, UID: set.UID, Labels: set.Spec.Template.Labels}, Spec: *set.Spec.Template.Spec.DeepCopy()}
 		// A pod's limits become its requests where it has none, which a template's do not.
 		for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
 			for i := range containers {

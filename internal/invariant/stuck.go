@@ -7,7 +7,6 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -20,6 +19,8 @@ import (
 const (
 	launchTimeout       = 5 * time.Minute
 	registrationTimeout = 15 * time.Minute
+	// validation is how long it waits before it checks a consolidation again.
+	validation = 15 * time.Second
 	// consolidationMemory is how long it trusts that there is nothing to consolidate.
 	consolidationMemory = 5 * time.Minute
 )
@@ -36,30 +37,25 @@ type stuck struct {
 	timed spans
 	// patience is several rounds of the disruption loop, which takes longer with more nodes.
 	patience time.Duration
-	pdbs     []life[*policyv1.PodDisruptionBudget]
-	// attached is when each Node had a volume, by its name.
-	attached map[string]spans
+	// looks counts those at the whole cluster.
+	looks int
 }
 
 func judgeStuck(r *record) Verdict {
-	s := stuck{record: r, pdbs: lives(r.History.PDBs()), attached: map[string]spans{}}
+	s := stuck{record: r}
 	s.patience = time.Minute + r.lead + time.Duration(min(r.History.NodeClaims().Most(history.Exists), 240))*time.Second
 	// A sick node holds up nothing but its own pods.
 	s.free = r.run().without(union(r.cutOff, r.faulted(func(t fault.Type) bool { return t.Layer() != fault.KubeletLayer && t != fault.Drifts })))
 	s.synced = s.free.without(r.unlaunched).lasting(s.patience)
 	s.calm = s.findCalm()
 	s.timed = r.run().without(union(r.cutOff, r.faulted(func(t fault.Type) bool { return t == fault.APILatency })))
-	for _, attachment := range lives(r.History.VolumeAttachments()) {
-		name := attachment.last().Spec.NodeName
-		s.attached[name] = union(s.attached[name], attachment.while(history.Exists[*storagev1.VolumeAttachment]))
-	}
 	for _, m := range r.machines {
 		// Karpenter leaves alone an instance that has several NodeClaims.
 		if len(r.byInstance[m.providerID]) <= 1 && m.claim.ever(finalized) {
 			s.judgeStart(m)
 			s.judgeDisrupted(m)
 			s.judgeEnd(m)
-			s.judgeEmpty(m)
+			s.judgeLingering(m)
 		}
 	}
 	for _, pool := range r.pools {
@@ -129,41 +125,6 @@ func heldByOthers[T client.Object](object T) bool {
 	return len(lo.Without(object.GetFinalizers(), karpv1.TerminationFinalizer)) > 0
 }
 
-// judgeEmpty finds a node that Karpenter itself calls consolidatable, and that has no pods and no protection.
-func (s *stuck) judgeEmpty(m machine) {
-	// A buffer keeps nodes empty on purpose, and a Node that was edited may lack a label that Karpenter needs.
-	if len(s.calm) == 0 || len(m.node) == 0 || s.gated("CapacityBuffer") || len(s.edits["Node/"+m.node.last().Name]) > 0 {
-		return
-	}
-	open := s.pools[m.pool].while(func(pool *karpv1.NodePool) bool {
-		return servesPods(pool) && pool.Spec.Disruption.ConsolidateAfter.Duration != nil && lo.EveryBy(pool.Spec.Disruption.Budgets, func(b karpv1.Budget) bool {
-			return b.Schedule == nil && rules.Allowed([]karpv1.Budget{b}, karpv1.DisruptionReasonEmpty, 1, forever) > 0
-		})
-	})
-	held := m.node.while(func(node *corev1.Node) bool { return lo.HasKey(node.Annotations, karpv1.DoNotDisruptAnnotationKey) })
-	for _, pod := range s.podsOn[m.providerID] {
-		if !daemon(pod.last()) || s.mayHold(pod) {
-			held = append(held, pod.while(history.Exists)...)
-		}
-	}
-	idle := m.claim.while(claimIs(karpv1.ConditionTypeConsolidatable)).and(m.node.while(history.Exists)).and(s.calm)
-	s.expectEnd("empty", idle.without(union(held)).and(open), s.emptyPatience(), m.claim.last(), "been empty and consolidatable")
-}
-
-func (s *stuck) emptyPatience() time.Duration { return consolidationMemory + 4*s.lead }
-
-// findCalm leaves out the times at which a node that is not Ready may use up a budget, or a pending pod be nominated.
-func (s *stuck) findCalm() spans {
-	busy := slices.Concat(s.moving, s.changed)
-	for _, node := range s.nodes {
-		busy = append(busy, node.while(not(history.Ready))...)
-	}
-	for _, pod := range s.pods {
-		busy = append(busy, pod.while(not(bound))...)
-	}
-	return s.synced.without(union(busy)).lasting(s.emptyPatience())
-}
-
 // mayHold reports whether a pod ever had a protection.
 func (s *stuck) mayHold(pod life[*corev1.Pod]) bool {
 	return pod.ever(func(pod *corev1.Pod) bool {
@@ -193,7 +154,8 @@ func (s *stuck) judgeReplicas(pool life[*karpv1.NodePool]) {
 			least = min(least, limit.Value())
 		}
 		const text = "%s had had %d nodes since %s, and asks for %d"
-		if nodes < least {
+		// The pool's other requirements may leave fewer values than minValues asks for.
+		if nodes < least && !hasMinValues(state) {
 			s.verdict.accuse("replicas/too-few", at, text, state, nodes, clock(still.from), wanted)
 		} else if nodes > wanted {
 			s.verdict.accuse("replicas/too-many", at, text, state, nodes, clock(still.from), wanted)

@@ -19,7 +19,7 @@ func TestNothingIsStuck(t *testing.T) {
 	// after does things to a node, and lets time pass.
 	after := func(length time.Duration, steps ...step) func(*story) {
 		return func(s *story) {
-			s.open(func(pool *karpv1.NodePool) { pool.Spec.Disruption.ConsolidateAfter.Duration = new(time.Second) })
+			s.open()
 			h := s.node()
 			for _, do := range steps {
 				do(s, h)
@@ -35,7 +35,6 @@ func TestNothingIsStuck(t *testing.T) {
 	remove := func(s *story, h host) { s.delete(h.claim) }
 	another := func(s *story, _ host) { s.claim() }
 	busy := func(s *story, h host) { s.bind(s.pending("web"), h) }
-	ripe := func(s *story, h host) { s.set(h, karpv1.ConditionTypeConsolidatable, "Consolidatable") }
 	outage := func(s *story, _ host) {
 		f := s.inject(fault.Spec{Type: fault.Outage})
 		s.wait(5 * time.Minute)
@@ -82,11 +81,12 @@ func TestNothingIsStuck(t *testing.T) {
 			s.annotate(s.bind(s.pending("web"), h), karpv1.DoNotDisruptAnnotationKey, "true")
 		})},
 		{"a termination that the cloud holds", "", after(short, remove, func(s *story, _ host) { s.inject(fault.Spec{Type: fault.SlowShutdown}) })},
-		{"an empty node", "empty", after(long, ripe)},
-		{"a busy node", "", after(long, ripe, busy)},
-		{"an empty node under a budget of 0", "", after(long, ripe, func(s *story, _ host) { s.budgets(karpv1.Budget{Nodes: "0"}) })},
 		{"too few replicas", "replicas/too-few", after(short, replicas(2))},
 		{"too many replicas", "replicas/too-many", after(short, replicas(0))},
+		{"replicas of a pool whose minValues may be out of reach", "", after(short, func(s *story, _ host) {
+			inZone("a")(s.pool)
+			s.pool.Spec.Template.Spec.Requirements[0].MinValues = new(2)
+		}, replicas(2))},
 		{"replicas beyond the limit", "", after(short, func(s *story, _ host) { s.limit("nodes", 1) }, replicas(2))},
 		{"an unsynced state", "unsynced", after(0, unsynced)},
 		{"an unsynced state during a launch", "", after(0, another, unsynced)},

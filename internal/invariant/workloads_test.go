@@ -3,6 +3,7 @@ package invariant
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -126,13 +127,15 @@ func (s *story) inject(spec fault.Spec) *fault.Fault {
 
 func (s *story) edit(object string) { s.mark(history.Mark{Kind: history.Edited, Object: object}) }
 
-// observe scrapes series, one to a line. They are gauges, except for the sums and counts of summaries.
+// observe scrapes series, one to a line. They are gauges, except for the judged counters and the sums and counts of summaries.
 func (s *story) observe(series string) *Observation {
 	text := "# TYPE karpenter_build_info gauge\nkarpenter_build_info 1\n# TYPE workqueue_depth gauge\nworkqueue_depth -5\n"
 	for _, line := range lo.Compact(strings.Split(series, "\n")) {
 		name := line[:strings.IndexAny(line, "{ ")]
 		if family, sum := strings.CutSuffix(name, "_sum"); sum {
 			text += "# TYPE " + family + " summary\n"
+		} else if slices.Contains(judgedCounters, name) {
+			text += "# TYPE " + name + " counter\n"
 		} else if heading := "# TYPE " + name + " gauge\n"; !strings.Contains(text, heading) && !strings.HasSuffix(name, "_seconds_count") {
 			text += heading
 		}

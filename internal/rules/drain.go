@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,6 +19,13 @@ func AwaitsDrain(pod *corev1.Pod) bool {
 		return toleration.ToleratesTaint(logr.Discard(), &karpv1.DisruptedNoScheduleTaint, false)
 	})
 	return pod.Spec.NodeName != "" && pod.DeletionTimestamp == nil && !Finished(pod) && !stays && !OwnedBy(pod, "Node")
+}
+
+// DrainGroup is a pod's place in a drain, from 0. A group is evicted once all before it have stopped: daemons after the
+// pods that they serve, and Kubernetes' critical pods last.
+func DrainGroup(pod *corev1.Pod) int {
+	critical := pod.Spec.PriorityClassName == "system-cluster-critical" || pod.Spec.PriorityClassName == "system-node-critical"
+	return lo.Ternary(critical, 2, 0) + lo.Ternary(OwnedBy(pod, "DaemonSet"), 1, 0)
 }
 
 // Finished reports whether a pod has succeeded or failed.

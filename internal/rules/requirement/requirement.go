@@ -18,12 +18,14 @@ type Set []corev1.NodeSelectorRequirement
 
 // Of returns what a pool's template requires, its labels included. The pool may be nil.
 func Of(pool *karpv1.NodePool) Set {
-	template := lo.FromPtr(pool).Spec.Template
-	set := OfLabels(template.Labels)
-	for _, r := range template.Spec.Requirements {
-		set = append(set, corev1.NodeSelectorRequirement{Key: r.Key, Operator: r.Operator, Values: r.Values})
-	}
-	return set
+	return slices.Concat(OfLabels(lo.FromPtr(pool).Spec.Template.Labels), Required(pool))
+}
+
+// Required is Of without the labels.
+func Required(pool *karpv1.NodePool) Set {
+	return lo.Map(lo.FromPtr(pool).Spec.Template.Spec.Requirements, func(r karpv1.NodeSelectorRequirementWithMinValues, _ int) corev1.NodeSelectorRequirement {
+		return corev1.NodeSelectorRequirement{Key: r.Key, Operator: r.Operator, Values: r.Values}
+	})
 }
 
 // Unheard is a value that no node has for any label. A spec asks for it to be refused.
@@ -39,6 +41,18 @@ func OfLabels(labels map[string]string) Set {
 // Allows reports whether a node may have that label.
 func (s Set) Allows(key, value string) bool {
 	return lo.EveryBy(s.on(key), func(r corev1.NodeSelectorRequirement) bool { return passes(r, value) })
+}
+
+// MetBy reports whether a node with just these labels meets the set.
+func (s Set) MetBy(labels map[string]string) bool {
+	return lo.EveryBy(s, func(r corev1.NodeSelectorRequirement) bool {
+		value, set := labels[r.Key]
+		return set && passes(r, value) || !set && allowsAbsence(r)
+	})
+}
+
+func allowsAbsence(r corev1.NodeSelectorRequirement) bool {
+	return r.Operator == corev1.NodeSelectorOpNotIn || r.Operator == corev1.NodeSelectorOpDoesNotExist
 }
 
 // Conflict says how the provider's set rules out what is wanted, or nothing. What is impossible by itself is no conflict.
@@ -83,10 +97,7 @@ func (s Set) possible() bool {
 			}
 		}
 	}
-	absent := lo.EveryBy(s, func(r corev1.NodeSelectorRequirement) bool {
-		return r.Operator == corev1.NodeSelectorOpNotIn || r.Operator == corev1.NodeSelectorOpDoesNotExist
-	})
-	return absent || slices.ContainsFunc(candidates, func(value string) bool { return s.Allows(s[0].Key, value) })
+	return lo.EveryBy(s, allowsAbsence) || slices.ContainsFunc(candidates, func(value string) bool { return s.Allows(s[0].Key, value) })
 }
 
 func passes(r corev1.NodeSelectorRequirement, value string) bool {
