@@ -42,6 +42,8 @@ type Header struct {
 	Flags map[string]string `json:"flags,omitempty"`
 	// Repairs, if there are any, replace the fake cloud's repair policies.
 	Repairs []provider.RepairPolicy `json:"repairs,omitempty"`
+	// TimeZone, such as Asia/Kolkata, is Karpenter's local one.
+	TimeZone string `json:"timeZone,omitempty"`
 	// RestartAtRest restarts Karpenter in the end, to see that nothing changes.
 	RestartAtRest bool `json:"restartAtRest,omitempty"`
 
@@ -57,7 +59,7 @@ type Header struct {
 
 // Settings are what Karpenter runs with.
 func (h Header) Settings() provider.Settings {
-	return provider.Settings{FeatureGates: h.FeatureGates, Flags: h.Flags, Repairs: h.Repairs}
+	return provider.Settings{FeatureGates: h.FeatureGates, Flags: h.Flags, Repairs: h.Repairs, TimeZone: h.TimeZone}
 }
 
 // KnownBug is a bug in Karpenter that is not fixed.

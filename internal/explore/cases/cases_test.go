@@ -81,6 +81,7 @@ func TestAFieldIsTakenOutWhereverItIs(t *testing.T) {
 	for field, left := range map[string][2]int{
 		"limits.nodes":          {2, 4}, // with the step that did nothing else
 		"operator=DoesNotExist": {2, 5},
+		"requirements[0]":       {2, 5},
 		"DaemonSet":             {1, 4}, // with the step that deletes it
 		"type=Silent":           {2, 4},
 	} {
@@ -92,6 +93,7 @@ func TestAFieldIsTakenOutWhereverItIs(t *testing.T) {
 	g.Expect(c).To(Equal(example(t)))
 	g.Expect(c.Has("metadata.name*2")).To(BeTrue())
 	g.Expect(c.Has("NodePool*2")).To(BeFalse())
+	g.Expect(c.Has("requirements[1]")).To(BeFalse())
 	g.Expect(c.Has("odes")).To(BeFalse())
 	g.Expect(c.Has("operator=In")).To(BeFalse())
 	g.Expect(c.Without("nothing").Files()).To(Equal(c.Files()), "an empty selector and a null both say something")

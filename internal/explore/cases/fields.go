@@ -121,7 +121,7 @@ func prune(f Field, drop func(Field) bool) any {
 
 // Has reports whether the case has a field. That is written as the end of its path, such as minDomains, limits.nodes or
 // DaemonSet. With a value, as in operator=DoesNotExist, it stands for whatever has that field. With *2
-// after it, the objects must have it twice before any step.
+// after it, the objects must have it twice before any step. With an index, as in nodeSelectorTerms[1], it is that item.
 func (c Case) Has(field string) bool {
 	if field, twice := strings.CutSuffix(field, "*2"); twice {
 		return lo.CountBy(Case{Objects: c.Objects}.Fields(), func(f Field) bool { return f.is(field) }) >= 2
@@ -138,7 +138,7 @@ func (f Field) is(field string) bool {
 	path, wanted, hasValue := strings.Cut(field, "=")
 	ends := func(whole string) bool { return strings.HasSuffix("."+strings.ReplaceAll(whole, "[]", ""), "."+path) }
 	if !hasValue {
-		return ends(f.Path)
+		return ends(f.Path) || strings.HasSuffix(path, "]") && strings.HasSuffix(f.Place, "."+path)
 	}
 	fields, _ := f.Value.(map[string]any)
 	for key, value := range fields {

@@ -99,6 +99,8 @@ var themes = [][]string{
 	{"limits", "weights", "GPUs"},
 	{"static", "budgets", "limits", "cloud faults"},
 	{"budgets", "PDBs", "do not disrupt", "grace period", "slow pods", "expiry"},
+	{"budgets", "schedules", "time zone"},
+	{"priorities", "daemon sets", "slow pods", "volumes"},
 	{"PDBs", "unready pods", "shared labels", "jobs"},
 	{"node faults", "PDBs", "grace period", "node edits"},
 	{"cloud faults", "restarts", "startup taints"},
@@ -137,6 +139,9 @@ func Trouble(random *rand.Rand, c cases.Case) cases.Case {
 
 func (g *generator) settings() {
 	g.RestartAtRest = g.chance(0.3)
+	if g.on("time zone") {
+		g.TimeZone = pick(g, "Asia/Kolkata", "America/St_Johns")
+	}
 	for _, gate := range []string{"SpotToSpotConsolidation", "TerminateFirstDrift", "TerminateFirstRepair", "PodDeletionCostManagement"} {
 		if g.on(gate) {
 			g.gate(gate)

@@ -213,8 +213,9 @@ func (g *generator) budgets() []karpv1.Budget {
 		if g.chance(0.4) {
 			budget.Reasons = some(g, 2, karpv1.DisruptionReasonEmpty, karpv1.DisruptionReasonDrifted, karpv1.DisruptionReasonUnderutilized)
 		}
-		if g.chance(0.2) {
-			budget.Schedule, budget.Duration = new(pick(g, "*/4 * * * *", "* * * * *")), &metav1.Duration{Duration: 2 * time.Minute}
+		if g.uses("schedules") {
+			budget.Schedule = new(pick(g, "*/4 * * * *", "* * * * *", "0-29 * * * *", "30-59 * * * *"))
+			budget.Duration = &metav1.Duration{Duration: 2 * time.Minute}
 		}
 		return budget
 	})

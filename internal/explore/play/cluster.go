@@ -29,6 +29,8 @@ const (
 	endlessFaults = 2 * time.Minute
 	// longestFaults is how long any other may.
 	longestFaults = 20 * time.Minute
+	// longestExtension is how much longer a case may run, so that the cluster has been still for all the judges' patience.
+	longestExtension = 3 * time.Minute
 )
 
 // errChurning ends a case early. Each node costs real time, and the judges have seen enough.
@@ -118,6 +120,12 @@ func (p *player) play(ctx context.Context, c cases.Case, events []scenario.Event
 	}
 	if err := p.pass(ctx, invariant.Patience); err != nil {
 		return err
+	}
+	// That a node lingers shows only once the others have had their turn.
+	if left := time.Until(invariant.StillSince(p.history, time.Now()).Add(invariant.Patience)); left <= longestExtension {
+		if err := p.pass(ctx, left); err != nil {
+			return err
+		}
 	}
 	if !c.RestartAtRest || !invariant.AtRest(p.history, time.Now()) {
 		return nil

@@ -22,7 +22,7 @@ type Shows func(cases.Case) (bool, error)
 // read goes first: objects and steps, then fields, then replicas. Fewer fields may leave more objects spare.
 func Shrink(c cases.Case, shows Shows) (cases.Case, error) {
 	s := &shrinker{best: c, shows: shows}
-	for _, pass := range []func() error{s.dropWholes, s.dropFields, s.lowerReplicas, s.dropWholes} {
+	for _, pass := range []func() error{s.dropWholes, s.createAtOnce, s.dropFields, s.lowerReplicas, s.dropWholes} {
 		if err := pass(); err != nil {
 			return s.best, err
 		}
@@ -71,12 +71,12 @@ func (s *shrinker) remove(parts []string, without func(gone []string) cases.Case
 	return try(parts)
 }
 
-const restartAtRest = "restart at rest"
+const restartAtRest, timeZone = "restart at rest", "time zone"
 
 // dropWholes drops settings, steps and objects.
 func (s *shrinker) dropWholes() error {
 	base := s.best
-	parts := slices.Concat([]string{restartAtRest}, slices.Sorted(maps.Keys(base.FeatureGates)), slices.Sorted(maps.Keys(base.Flags)))
+	parts := slices.Concat([]string{restartAtRest, timeZone}, slices.Sorted(maps.Keys(base.FeatureGates)), slices.Sorted(maps.Keys(base.Flags)))
 	for i := range slices.Backward(base.Steps) {
 		parts = append(parts, fmt.Sprint("step ", i))
 	}
@@ -88,6 +88,7 @@ func (s *shrinker) dropWholes() error {
 	return s.remove(parts, func(gone []string) cases.Case {
 		c := base.Clone()
 		c.RestartAtRest = c.RestartAtRest && !slices.Contains(gone, restartAtRest)
+		c.TimeZone = lo.Ternary(slices.Contains(gone, timeZone), "", c.TimeZone)
 		c.FeatureGates, c.Flags = lo.OmitByKeys(c.FeatureGates, gone), lo.OmitByKeys(c.Flags, gone)
 		c.Steps = lo.Reject(c.Steps, func(_ cases.Step, i int) bool { return slices.Contains(gone, fmt.Sprint("step ", i)) })
 		for i, step := range base.Steps {
@@ -102,6 +103,21 @@ func (s *shrinker) dropWholes() error {
 		}
 		return c.WithoutUnused()
 	})
+}
+
+// createAtOnce turns the steps that create an object into objects. A Fault's place is in time.
+func (s *shrinker) createAtOnce() error {
+	for i, step := range slices.Backward(s.best.Steps) {
+		if !s.best.Creates(i) || step.Apply.GetKind() == "Fault" {
+			continue
+		}
+		candidate := s.best.Clone()
+		candidate.Objects, candidate.Steps = append(candidate.Objects, step.Apply.DeepCopy()), slices.Delete(candidate.Steps, i, i+1)
+		if _, err := s.try(candidate); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // optional matches the paths of the fields that a valid object can do without. Runs are too dear to try the others.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
@@ -42,6 +43,16 @@ func TestOnlyWhatTheBugNeedsIsLeft(t *testing.T) {
 		g.Expect(lo.Filter([]string{"affinity", "requirements.key", "tolerations", "budgets"}, func(field string, _ int) bool { return small.Has(field) })).To(BeEmpty())
 		g.Expect(runs).To(BeNumerically("<", 50))
 	}
+}
+
+func TestAnObjectThatNeedNotComeLateIsNoStep(t *testing.T) {
+	g, c := NewWithT(t), withBug(1)[0]
+	late, early := lo.FilterReject(c.Objects, func(o cases.Object, _ int) bool { return o.GetKind() == "Deployment" })
+	c.Objects, c.Steps = early, lo.Map(late, func(o cases.Object, _ int) cases.Step { return cases.Step{At: time.Minute, Apply: o} })
+	small, err := Shrink(c, func(c cases.Case) (bool, error) { return hasBug(cases.Case{Objects: c.Applied()}), nil })
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(small.Steps).To(BeEmpty())
+	g.Expect(hasBug(small)).To(BeTrue())
 }
 
 func TestWhatWasGainedIsKeptWhenShrinkingIsStopped(t *testing.T) {
