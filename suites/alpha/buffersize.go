@@ -27,6 +27,8 @@ func bufferSizeSpecs() []framework.Spec {
 		following("both", "the larger of its count and its percentage", deploy, 2, 3, replicas(2), percentage(55)),
 		poolLimit,
 		ownLimit,
+		withVolumes,
+		emptied,
 	}
 	for _, via := range references {
 		specs = append(specs, lateReference(via), selective(via), solitary(via))
@@ -169,4 +171,37 @@ func solitary(via reference) framework.Spec {
 			newBuffer(ctx, sim, via.create(ctx, sim, pool, workload.OnePerNode()), replicas(3)).awaitFit(ctx, 3, pool, 3)
 		},
 	}
+}
+
+var withVolumes = framework.Spec{
+	ID: "alpha-09", Variant: "volumes",
+	Name:     "keeps room for a pod whose volumes' claims do not exist",
+	MaxNodes: 1, Takes: time.Minute,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		mounting := func(t *workload.Template) {
+			t.Pod.Spec.Volumes = []corev1.Volume{
+				{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "absent"}}},
+				{Name: "scratch", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
+			}
+			mounts := []corev1.VolumeMount{{Name: "data", MountPath: "/data"}, {Name: "scratch", MountPath: "/scratch"}}
+			t.Pod.Spec.InitContainers = []corev1.Container{workload.Container("restore", "100m")}
+			t.Pod.Spec.InitContainers[0].VolumeMounts, t.Pod.Spec.Containers[0].VolumeMounts = mounts, mounts
+		}
+		pool := sim.NodePool(ctx)
+		newBuffer(ctx, sim, viaTemplate.create(ctx, sim, pool, mounting), replicas(1)).awaitFit(ctx, 1, pool, 1)
+	},
+}
+
+var emptied = framework.Spec{
+	ID: "alpha-07", Variant: "zero",
+	Name:     "gives up the node of a buffer whose count falls to 0, and says that it is empty",
+	MaxNodes: 1, Takes: 3 * time.Minute,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		spare, nodes := spareNodes(ctx, sim, sim.NodePool(ctx, nodepool.RemoveEmpty(0)), 1)
+		sim.Never(ctx, timing.SeveralLoops, nodes[0].Touched)
+
+		spare.edit(ctx, replicas(0))
+		Eventually(ctx, spare.get).Within(bufferRecheck + sim.Timeouts.React).Should(HaveCondition(provisioned, metav1.ConditionFalse, "BufferEmpty"))
+		sim.AwaitGone(ctx, timing.SeveralLoops+sim.Timeouts.Terminate, nodes...)
+	},
 }

@@ -27,7 +27,7 @@ import (
 // deletionCostSpecs are about the deletion costs by which Karpenter steers a ReplicaSet that scales down.
 // Ranks run across all of a cluster's nodes, so these specs need it to themselves.
 func deletionCostSpecs() []framework.Spec {
-	return lo.Map([]framework.Spec{rankedBySavings, steeredScaleDown, unranked, leavingFirst}, func(spec framework.Spec, _ int) framework.Spec {
+	return lo.Map([]framework.Spec{rankedBySavings, steeredScaleDown, unranked, leavingFirst, refusedCost, lateCost}, func(spec framework.Spec, _ int) framework.Spec {
 		spec.Disruptive = true
 		return spec
 	})
@@ -70,12 +70,18 @@ func (f fleet) awaitReady(ctx context.Context) {
 	}
 }
 
-// expectCosts expects these costs from the next ranking. It prompts one with an edit of a pool, once the nodes are no
-// longer nominated, since Karpenter takes neither that nor an annotation for a change of the cluster.
-func (f fleet) expectCosts(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, want costs) {
+// promptRanking edits a pool once its nodes are no longer nominated, since Karpenter takes neither that nor an
+// annotation for a change of the cluster.
+func promptRanking(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool) {
 	GinkgoHelper()
 	sim.Never(ctx, timing.Nomination+history.Skew, steps.Touched(pool.Machines()...))
 	pool.Nudge(ctx)
+}
+
+// expectCosts expects these costs from the next ranking, which it prompts.
+func (f fleet) expectCosts(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool, want costs) {
+	GinkgoHelper()
+	promptRanking(ctx, sim, pool)
 	sim.Eventually(ctx, f.costs).Within(rankingPeriod + sim.Timeouts.React).Should(Equal(want))
 }
 
@@ -99,18 +105,15 @@ var rankedBySavings = framework.Spec{
 		f.expectCosts(ctx, sim, pool, costs{"large": "-3", "small": "-2", "medium": "-1"})
 
 		By("making the medium node's pods cheap to disrupt")
-		written := func() float64 {
-			return lo.Sum(sim.Metric(ctx, "pod_deletion_cost_pod_annotation_writes_total", map[string]string{"result": "updated"}))
-		}
 		pending := func() []float64 {
 			return sim.Metric(ctx, "pod_deletion_cost_nodes_with_pending_annotation_writes", map[string]string{"nodepool": pool.Name})
 		}
-		before := written()
+		written := writesEndedAs(ctx, sim, "updated")
 		for _, pod := range f["medium"].Pods() {
 			sim.Annotate(ctx, pod, disruptionCost, strconv.Itoa(math.MinInt32+1))
 		}
 		f.expectCosts(ctx, sim, pool, costs{"large": "-3", "medium": "-2", "small": "-1"})
-		Eventually(ctx, written).Should(Equal(before + 5))
+		Eventually(ctx, written).Should(Equal(5.0))
 		Expect(pending()).To(ConsistOf(2.0))
 
 		By("lowering the budget to two nodes")
@@ -130,7 +133,7 @@ var rankedBySavings = framework.Spec{
 		By("prompting a ranking that changes nothing")
 		pool.Nudge(ctx)
 		Eventually(ctx, pending).Within(rankingPeriod + sim.Timeouts.React).Should(BeEmpty())
-		Expect(written()).To(Equal(before + 5 + 6))
+		Expect(written()).To(Equal(5.0 + 6))
 	},
 }
 

@@ -14,9 +14,11 @@ import (
 	karpv1alpha1 "sigs.k8s.io/karpenter/pkg/apis/v1alpha1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
+	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
+	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
 	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
 	"github.com/karpenter-sawhorse/sawhorse/suites/steps/surplus"
@@ -37,7 +39,7 @@ type repricing struct {
 }
 
 func overlaySpecs() []framework.Spec {
-	specs := []framework.Spec{addedCapacity, consolidatedCapacity}
+	specs := []framework.Spec{addedCapacity, consolidatedCapacity, besideFailingPool}
 	for _, r := range []repricing{
 		{"adjusted", "an overlay has discounted", karpv1alpha1.NodeOverlaySpec{PriceAdjustment: new("-90%")}},
 		{"overridden", "an overlay has given a low price", karpv1alpha1.NodeOverlaySpec{Price: new("0.001")}},
@@ -83,6 +85,22 @@ func provisionedByPrice(r repricing) framework.Spec {
 			Expect(control.Claim().Annotations).NotTo(HaveKey(priceApplied))
 		},
 	}
+}
+
+var besideFailingPool = framework.Spec{
+	ID:    "alpha-22",
+	Name:  "starts, and applies an overlay to one pool, while the instance types of another cannot be listed",
+	Since: "v1.15.0", Needs: []provider.Capability{provider.Injects(fault.APIError), provider.Restarts}, Disruptive: true, MaxNodes: 1, Takes: time.Minute,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		pool, failing := sim.NodePool(ctx, smallOrMedium(sim)), sim.NodePool(ctx)
+		sim.KillController(ctx)
+		errors := sim.Inject(ctx, fault.Spec{Type: fault.APIError, Methods: []fault.Method{fault.GetInstanceTypes}, Target: fault.Target{NodePool: failing.Name}})
+		sim.StartController(ctx)
+		sim.Await(ctx, errors.Onset, sim.Timeouts.React)
+
+		overlay(ctx, sim, pool, sim.Provider.Sizes.Medium, karpv1alpha1.NodeOverlaySpec{PriceAdjustment: new("-90%")})
+		Expect(steps.Size(sim.Deploy(ctx, pool).AwaitReady(ctx)[0])).To(Equal(sim.Provider.Sizes.Medium))
+	},
 }
 
 // settledNode returns the node of a workload once Karpenter has found nothing cheaper for it.

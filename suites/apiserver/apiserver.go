@@ -27,7 +27,7 @@ func Specs() []framework.Spec {
 	for _, d := range refusals {
 		specs = append(specs, meeting(drift, d))
 	}
-	return append(specs, knownSpecs()...)
+	return slices.Concat(specs, knownSpecs(), choreSpecs())
 }
 
 // meeting is the spec in which an activity meets a disturbance.

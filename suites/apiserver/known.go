@@ -112,7 +112,7 @@ var replacementStays = framework.Spec{
 	ID:    "apiserver-12",
 	Name:  "does not scale a static pool down while it creates the replacement of a drifted node",
 	Needs: needs(fault.Spec{Type: fault.StaleWatch}, fault.Spec{Type: fault.SlowReply}), Since: "v1.8.0",
-	Settings: provider.Settings{FeatureGates: map[string]bool{"StaticCapacity": true}}, MaxNodes: 2, Takes: 3 * time.Minute,
+	Settings: staticPools, MaxNodes: 2, Takes: 3 * time.Minute,
 	KnownBug: &steps.ScaleDownRace,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		const recount = time.Minute // how often Karpenter counts a static pool's nodes unprompted

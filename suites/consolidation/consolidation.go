@@ -30,7 +30,7 @@ func Specs() []framework.Spec {
 		capacityTypeSpecs(),
 		emptinessSpecs(),
 		guardSpecs(),
-		[]framework.Spec{guardedLate},
+		[]framework.Spec{guardedLate, switchedOff},
 	)
 }
 

@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
@@ -75,5 +76,21 @@ var guardedDaemon = framework.Spec{
 
 		By("removing the annotation")
 		surplus.ExpectRemoved(ctx, sim, release(), empty, node)
+	},
+}
+
+var switchedOff = framework.Spec{
+	ID:       "consolidation-16",
+	Name:     "takes back that a node is consolidatable when its pool's consolidateAfter becomes Never",
+	MaxNodes: 1, Takes: 2 * time.Minute,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		pool := surplus.Pool(ctx, sim)
+		node := surplus.Empty(ctx, sim, pool, 1)[0]
+		consolidatable := HaveCondition(karpv1.ConditionTypeConsolidatable, metav1.ConditionTrue)
+		Eventually(ctx, node.Claim).Should(consolidatable)
+
+		pool.Edit(ctx, nodepool.Budget("100%"), func(pool *karpv1.NodePool) { pool.Spec.Disruption.ConsolidateAfter = karpv1.NillableDuration{} })
+		Eventually(ctx, node.Claim).ShouldNot(consolidatable)
+		sim.Never(ctx, timing.SeveralLoops, node.Touched)
 	},
 }

@@ -13,9 +13,9 @@ import (
 
 // Specs returns the suite.
 func Specs() []framework.Spec {
-	specs := slices.Concat(requestSpecs(), sharingSpecs(), networkSpecs(), bootSpecs(), disruptionSpecs(), bugSpecs())
+	specs := slices.Concat(requestSpecs(), sharingSpecs(), networkSpecs(), bootSpecs(), disruptionSpecs(), bugSpecs(), []framework.Spec{explainsAllocation, reserved})
 	return lo.Map(specs, func(spec framework.Spec, _ int) framework.Spec {
-		spec.Since, spec.Settings.Flags = "v1.14.0", map[string]string{"ignore-dra-requests": "false"}
+		spec.Since, spec.Settings.Flags = "v1.14.0", lo.Assign(spec.Settings.Flags, map[string]string{"ignore-dra-requests": "false"})
 		spec.Needs = append(spec.Needs, provider.Devices, provider.NamedSizes)
 		return spec
 	})

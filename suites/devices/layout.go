@@ -66,6 +66,7 @@ func (h hardware) in(zones ...zone) slice { return slice{hardware: h, zones: zon
 type site struct {
 	*framework.Pool
 	sim    *framework.Sandbox
+	class  *unstructured.Unstructured
 	shared map[string]string
 }
 
@@ -91,7 +92,7 @@ func (l layout) build(ctx context.Context, sim *framework.Sandbox, options ...no
 		}},
 	})
 	l.publish(ctx, sim, owner)
-	return &site{Pool: pool, sim: sim, shared: map[string]string{}}
+	return &site{Pool: pool, sim: sim, class: class, shared: map[string]string{}}
 }
 
 // named returns the devices with names, and with the attribute by which their DeviceClass knows them.

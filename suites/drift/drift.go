@@ -18,7 +18,7 @@ import (
 
 // Specs returns the suite.
 func Specs() []framework.Spec {
-	return slices.Concat(causeSpecs(), harmlessSpecs(), budgetSpecs(), failingSpecs(), blockerSpecs(), []framework.Spec{otherTimeZone, overlapping, keepsCondition})
+	return slices.Concat(causeSpecs(), harmlessSpecs(), budgetSpecs(), failingSpecs(), blockerSpecs(), []framework.Spec{otherTimeZone, overlapping, keepsCondition, unanswered})
 }
 
 // chosenWithin is how long a drifted node that just got its pod may wait for the disruption loop.

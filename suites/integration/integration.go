@@ -16,6 +16,7 @@ func Specs() []framework.Spec {
 		templateSpecs(),
 		fleetSpecs(),
 		validationSpecs(),
+		[]framework.Spec{throttled},
 	)
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
 	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
 	"github.com/karpenter-sawhorse/sawhorse/suites/steps/surplus"
 	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
@@ -48,7 +49,7 @@ func decisionSpecs() []framework.Spec {
 		{"single", "the replacement of an oversized node", sizes, underutilized, "replace", "single", anyPolicy, "graceful", podsPerNode, one(consolidate)},
 		{"multi", "the merger of two nodes", sizes, underutilized, "replace", "multi", anyPolicy, "graceful", 2, merge},
 		{"unhealthy", "a repair", steps.NeedsUnhealthy, karpv1.DisruptionReasonUnhealthy, "replace", "", "", "graceful", podsPerNode, one(makeUnhealthy)},
-	}, func(d decision, _ int) framework.Spec { return decisionCounted(d) }), forcefulCounted, terminateFirstCounted, balancedScored, budgetUse, failuresCounted)
+	}, func(d decision, _ int) framework.Spec { return decisionCounted(d) }), forcefulCounted, terminateFirstCounted, balancedScored, balancedRejected, budgetUse, failuresCounted)
 }
 
 func driftBounded(ctx context.Context, sim *framework.Sandbox) []history.Machine {
@@ -174,6 +175,26 @@ var balancedScored = framework.Spec{
 		Expect(now.Sum("consolidation_score", approved) - before.Sum("consolidation_score", approved)).To(BeNumerically("~", score, 1e-6))
 		expectEvent(ctx, sim, pool.Get(), normal, "ConsolidationApproved",
 			fmt.Sprintf("score %.2f >= threshold 0.50 (k: 2, savings %.1f%%, disruption 100.0%%)", score, 100*score))
+	},
+}
+
+// Merging saves 6 of 40 CPUs and disrupts half of the pool. Deleting one node saves 4, and disrupts a quarter.
+var balancedRejected = framework.Spec{
+	ID: "metrics-13", Variant: "balanced-rejected",
+	Name:  "counts as rejected the merger of two nodes that are a small part of a Balanced pool's cost",
+	Since: exactSince, Needs: []provider.Capability{provider.NamedSizes}, MaxNodes: 4, Takes: 3 * time.Minute,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		pool, sizes := surplus.Pool(ctx, sim, func(pool *karpv1.NodePool) { pool.Spec.Disruption.ConsolidationPolicy = "Balanced" }), sim.Provider.Sizes
+		nodes := surplus.Mergeable(ctx, sim, pool).Nodes
+		pool.Edit(ctx, nodepool.Sizes(sizes.Small, sizes.Medium, sizes.Large))
+		sim.Deploy(ctx, pool, workload.Replicas(2), workload.CPU("9"), workload.DoNotDisrupt()).AwaitReady(ctx)
+		surplus.Release(ctx, sim, pool)
+
+		sim.Never(ctx, timing.SeveralLoops, steps.Touched(nodes...))
+		moves := func(decision string) labels {
+			return labels{"nodepool": pool.Name, "policy": "Balanced", "decision": decision}
+		}
+		expectFigures(ctx, sim, 0, shows("consolidation_moves_total", moves("rejected"), BeNumerically(">", 0)), absent("consolidation_moves_total", moves("approved")))
 	},
 }
 

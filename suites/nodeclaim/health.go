@@ -2,6 +2,7 @@ package nodeclaim
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -24,6 +25,13 @@ func healthSpecs() []framework.Spec {
 		registrationHealth("nodepool-edit", "its own edit", nil, func(ctx context.Context, _ *framework.Sandbox, pool *framework.Pool) history.Moment {
 			return pool.Nudge(ctx)
 		}),
+		registrationHealth("restart", "its own edit, and not only until a restart", []provider.Capability{provider.Restarts},
+			func(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool) history.Moment {
+				sim.KillController(ctx)
+				sim.StartController(ctx)
+				Consistently(ctx, pool.Get).Within(sim.Timeouts.React).Should(HaveCondition(karpv1.ConditionTypeNodeRegistrationHealthy, metav1.ConditionFalse))
+				return pool.Nudge(ctx)
+			}),
 		registrationHealth("nodeclass-edit", "an edit of its NodeClass", []provider.Capability{provider.Drift},
 			func(ctx context.Context, sim *framework.Sandbox, _ *framework.Pool) history.Moment {
 				return framework.Edit(ctx, sim, sim.NodeClass(ctx), sim.Provider.Details.DriftNodeClass)
@@ -36,6 +44,7 @@ func registrationHealth(variant, phrase string, needs []provider.Capability, edi
 		ID: "nodeclaim-16", Variant: variant,
 		Name:  "marks a pool's registration unhealthy at the second timeout among four outcomes, until " + phrase,
 		Needs: append(needs, provider.Injects(fault.NeverRegisters)), Since: "v1.8.0", MaxNodes: 3, Takes: 17 * time.Minute,
+		Disruptive: slices.Contains(needs, provider.Restarts),
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			pool := sim.NodePool(ctx, nodepool.Budget("0"))
 			healthy := func(status metav1.ConditionStatus) OmegaMatcher {

@@ -61,7 +61,9 @@ func policySpecs() []framework.Spec {
 	return slices.Concat(
 		repairmode.Both(matchingReason),
 		repairmode.Both(unmatchedReason),
-		inMode(repairmode.Default, replacementOutranksReboot, byPriority, byWaiting),
+		inMode(repairmode.Default, replacementOutranksReboot, byPriority, byWaiting,
+			blamed("higher-priority", "the one of higher priority", urgent, "sawhorse_urgent"),
+			blamed("same-priority", "the one that was due first", fatal, "sawhorse_unbounded")),
 	)
 }
 
@@ -125,6 +127,26 @@ var replacementOutranksReboot = framework.Spec{
 		Expect(reboot{sick, 1}.requested()).NotTo(Happen())
 		expectDrainBound(sick, *briefReboot.DrainBound)
 	},
+}
+
+// blamed gives a node the condition of the policy unbounded, and later that of another.
+func blamed(variant, phrase string, later provider.RepairPolicy, condition string) framework.Spec {
+	return framework.Spec{
+		ID: "repair-03", Variant: variant,
+		Name:     "counts the repair of a node with two conditions under " + phrase,
+		Settings: testPolicies, Needs: append([]provider.Capability{provider.Metrics}, needsTestPolicies...), MaxNodes: 2, Takes: 2 * time.Minute,
+		Body: func(ctx SpecContext, sim *framework.Sandbox) {
+			pool := sim.NodePool(ctx, nodepool.Budget("0"))
+			sick := sim.Deploy(ctx, pool).AwaitReady(ctx)[0]
+			inject(ctx, sim, sick, unbounded)
+			sim.Never(ctx, history.Skew, sick.Touched)
+			inject(ctx, sim, sick, later, because(fatalReason))
+			sim.Never(ctx, later.Toleration+history.Skew, sick.Touched)
+
+			repairmode.Default.ExpectRepair(ctx, sim, sick, pool.Edit(ctx, nodepool.Budget("1")), 0)
+			Expect(sim.Metric(ctx, "nodeclaims_unhealthy_disrupted_total", map[string]string{"nodepool": pool.Name, "condition": condition})).To(ConsistOf(1.0))
+		},
+	}
 }
 
 // rankByWaiting is how long a node must have been due to draw level with one of the next higher priority.

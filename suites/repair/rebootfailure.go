@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
@@ -15,6 +16,7 @@ import (
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
+	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
 	"github.com/karpenter-sawhorse/sawhorse/suites/steps/repairmode"
 )
 
@@ -57,7 +59,7 @@ func rebootFailureSpecs() []framework.Spec {
 		message: "did not recover", result: "recovery_timeout",
 	}}
 	specs := lo.Map(failures, func(failure rebootFailure, _ int) framework.Spec { return failure.spec() })
-	return inMode(repairmode.Default, append(specs, rebootRetried)...)
+	return inMode(repairmode.Default, append(specs, rebootRetried, rebootWithoutNode, unreadableBound)...)
 }
 
 func rebootsEndedAs(ctx context.Context, sim *framework.Sandbox, result string) func() float64 {
@@ -112,5 +114,42 @@ var rebootRetried = framework.Spec{
 		Expect(injection.Hits()).To(HaveLen(int(passing.Count)))
 		Expect(bootIDs(node)).To(HaveLen(2))
 		Eventually(ctx, successes).Should(Equal(before + 1))
+	},
+}
+
+var rebootWithoutNode = framework.Spec{
+	ID: "repair-23", Variant: "node-gone",
+	Name:  "deletes a NodeClaim twenty minutes after its reboot, though its Node was removed meanwhile",
+	Needs: needsRebootsAnd(provider.Injects(fault.RebootFails)), MaxNodes: 1, Takes: rebootRecovery + 3*time.Minute,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		web, nodes := steps.Fill(ctx, sim, sim.NodePool(ctx), 1)
+		steps.Vacate(ctx, sim, web)
+		node := nodes[0]
+		sim.Inject(ctx, fault.Spec{Type: fault.RebootFails, Reboot: fault.RebootHangs}, node)
+		issued := sim.Await(ctx, callForReboot(ctx, sim, node, rebootPolicy(sim)).issued, rebootPoll+sim.Timeouts.React)
+
+		By("removing the Node behind Karpenter's back")
+		framework.Edit(ctx, sim, node.Node(), func(node *corev1.Node) { node.Finalizers = nil })
+		sim.Delete(ctx, node.Node())
+		sim.AwaitDue(ctx, node.Deleted, issued, rebootRecovery-history.Skew, rebootPoll+history.Skew)
+		Eventually(ctx, func() history.Events { return node.Events().Saying("RebootFailed", "did not recover") }).ShouldNot(BeEmpty())
+		sim.AwaitGone(ctx, sim.Timeouts.Terminate, node)
+	},
+}
+
+var unreadableBound = framework.Spec{
+	ID: "repair-23", Variant: "unreadable-bound",
+	Name:  "calls off a reboot whose drain bound has been made unreadable, and keeps the node",
+	Needs: needsRebootsAnd(provider.BoundsRebootDrain), MaxNodes: 1, Takes: 2 * time.Minute,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		node := sim.Deploy(ctx, sim.NodePool(ctx), workload.DoNotDisrupt(), workload.Grace(0)).AwaitReady(ctx)[0]
+		r := callForReboot(ctx, sim, node, rebootPolicy(sim))
+		Eventually(ctx, node.Node).Should(HaveTaint(karpv1.RebootingTaintKey))
+
+		spoilt := sim.Annotate(ctx, node.Claim(), karpv1.RebootTerminationGracePeriodAnnotationKey, "soon")
+		sim.AwaitDue(ctx, func() history.Moment { return r.reached(karpv1.RebootReasonFailed) }, spoilt, 0, rebootPoll)
+		Eventually(ctx, func() history.Events { return node.Events().Saying("RebootFailed", "invalid reboot request") }).ShouldNot(BeEmpty())
+		Eventually(ctx, node.Node).ShouldNot(HaveTaint(karpv1.RebootingTaintKey))
+		sim.Never(ctx, sim.Timeouts.React, node.Deleted, r.issued)
 	},
 }

@@ -15,6 +15,7 @@ func Specs() []framework.Spec {
 		guardSpecs(),
 		legacySpecs(),
 		rebootSpecs(),
+		[]framework.Spec{explainsMatch},
 		rebootDrainSpecs(),
 		rebootFailureSpecs(),
 		thresholdSpecs(),

@@ -27,7 +27,7 @@ func replacementSpecs() []framework.Spec {
 		driftedAndRaised,
 	}
 	for _, cause := range causes {
-		specs = append(specs, terminatedFirst(cause), replacedFirst(cause), blockedAtLimit(cause))
+		specs = append(specs, terminatedFirst(cause), replacedFirst(cause), blockedAtLimit(cause), freesReservation(cause))
 	}
 	return specs
 }
