@@ -27,8 +27,15 @@ func (s *Sandbox) Scrape(ctx context.Context) Scrape {
 	s.uses(provider.Metrics)
 	text, err := s.Provider.Controller.Metrics(ctx)
 	s.Expect(err).NotTo(gomega.HaveOccurred())
+	// Late in a run the text has megabytes, and four fifths of it are buckets, which nothing here reads.
+	var wanted strings.Builder
+	for line := range strings.Lines(text) {
+		if !strings.Contains(line, "_bucket{") {
+			wanted.WriteString(line)
+		}
+	}
 	parser := expfmt.NewTextParser(model.UTF8Validation)
-	families, err := parser.TextToMetricFamilies(strings.NewReader(text))
+	families, err := parser.TextToMetricFamilies(strings.NewReader(wanted.String()))
 	s.Expect(err).NotTo(gomega.HaveOccurred())
 	return Scrape{families}
 }

@@ -15,8 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// direct uses no proxy, and keeps no connection that a restart would break.
-var direct = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+// direct uses no proxy, and keeps no connection that a restart would break. Compression would only cost CPU.
+var direct = &http.Client{Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true}}
 
 // Hung says why a cluster makes no progress. It names, with the end of its log, a component that has died, or else each
 // process that keeps the clock from skipping, or else one that fails its health check. It is nil if it finds no fault.
