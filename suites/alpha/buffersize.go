@@ -12,6 +12,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
+	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
 	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
 	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
@@ -175,7 +176,8 @@ func solitary(via reference) framework.Spec {
 
 var withVolumes = framework.Spec{
 	ID: "alpha-09", Variant: "volumes",
-	Name:     "keeps room for a pod whose volumes' claims do not exist",
+	Name:     "keeps room for a pod whose volumes' claims do not exist, and does not look for those",
+	Needs:    []provider.Capability{provider.ShowsLog},
 	MaxNodes: 1, Takes: time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		mounting := func(t *workload.Template) {
@@ -189,6 +191,7 @@ var withVolumes = framework.Spec{
 		}
 		pool := sim.NodePool(ctx)
 		newBuffer(ctx, sim, viaTemplate.create(ctx, sim, pool, mounting), replicas(1)).awaitFit(ctx, 1, pool, 1)
+		Expect(steps.Logged(sim, "PersistentVolumeClaim")(ctx)).To(BeEmpty())
 	},
 }
 

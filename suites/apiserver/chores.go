@@ -20,7 +20,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
 )
 
-// chore is a duty whose writes are refused one after another. Faults that hit by chance seldom meet these.
+// chore is a duty whose writes are refused one after another, and none may be skipped. Faults that hit by chance seldom meet these.
 type chore struct {
 	// spec has all but the ID and the body.
 	spec framework.Spec
@@ -33,7 +33,7 @@ type chore struct {
 }
 
 // refusedFor is long enough for Karpenter's quick retries to run out.
-const refusedFor = 15 * time.Second
+const refusedFor = 20 * time.Second
 
 var (
 	deleteClaim   = write(fault.VerbDelete, "nodeclaims", "")
@@ -71,11 +71,12 @@ func (c chore) body(ctx SpecContext, sim *framework.Sandbox) {
 	var lifted history.Moment
 	for i := range c.writes {
 		sim.Await(ctx, refusal.Onset, lo.Ternary(i == 0, c.timer, 0)+longestBackoff+sim.Timeouts.Provision)
-		sim.Never(ctx, refusedFor, done)
-		over := refusal
+		over, next := refusal, done
 		if i+1 < len(c.writes) {
 			refusal = refuse(c.writes[i+1])
+			next = refusal.Onset
 		}
+		sim.Never(ctx, refusedFor, next, done)
 		lifted = over.Lift(ctx)
 	}
 	sim.AwaitDue(ctx, done, lifted, 0, longestBackoff)
