@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/launch"
 )
 
 // experiment tries some mutants, one after another.
@@ -19,7 +20,9 @@ type experiment struct {
 	chooser  *chooser
 	progress progress
 	without  baseline
-	results  []result
+	// plain starts Karpenter with no mutant.
+	plain   *launch.Launcher
+	results []result
 }
 
 func (e *experiment) run(ctx context.Context, mutants []mutant) error {
@@ -28,7 +31,7 @@ func (e *experiment) run(ctx context.Context, mutants []mutant) error {
 		return err
 	}
 	for _, b := range builds {
-		compiled, err := compile(ctx, b, e.karpenter, artifactsDir)
+		compiled, err := compile(ctx, b, e.karpenter, artifactsDir, e.search > 0)
 		if err != nil {
 			return err
 		}
@@ -36,10 +39,11 @@ func (e *experiment) run(ctx context.Context, mutants []mutant) error {
 			if err := e.resume(compiled.Worker, compiled.Embedded.Binaries.Cloud); err != nil {
 				return err
 			}
-			e.without = baseline{run: runnerOf(*compiled, "", e.seed), dir: filepath.Join(artifactsDir, "without"), passed: e.progress.Passed}
+			e.plain = planted(*compiled, "")
+			e.without = baseline{run: runnerOf(e.plain, e.seed), dir: filepath.Join(artifactsDir, "without"), passed: e.progress.Passed}
 		}
 		for _, m := range b.mutants {
-			r, err := e.judge(ctx, m, runnerOf(*compiled, m.name, e.seed))
+			r, err := e.judge(ctx, m, planted(*compiled, m.name))
 			if err != nil {
 				return fmt.Errorf("trying %s: %w", m.name, err)
 			}
@@ -58,6 +62,9 @@ func (e *experiment) run(ctx context.Context, mutants []mutant) error {
 }
 
 func (e *experiment) progressFile() string {
+	if e.search > 0 {
+		return filepath.Join(artifactsDir, fmt.Sprintf("search-%d-%s.json", e.seed, e.search))
+	}
 	if e.sample == 0 {
 		return filepath.Join(artifactsDir, "patches.json")
 	}
@@ -92,12 +99,15 @@ func (e *experiment) record(m mutant, r result) error {
 	return e.progress.save(e.progressFile())
 }
 
-func (e *experiment) judge(ctx context.Context, m mutant, run runFunc) (result, error) {
+func (e *experiment) judge(ctx context.Context, m mutant, with *launch.Launcher) (result, error) {
 	if m.aside != "" {
 		return result{Verdict: setAside, Reason: m.aside}, nil
 	}
 	if stored, ok := e.progress.Results[m.key()]; ok {
 		return stored, nil
+	}
+	if e.search > 0 {
+		return e.searchFor(ctx, with, filepath.Join(artifactsDir, m.name))
 	}
 	specs, err := named(e.specs, m.specs)
 	if err != nil {
@@ -114,7 +124,7 @@ func (e *experiment) judge(ctx context.Context, m mutant, run runFunc) (result, 
 		}
 		specs = specs[:min(of, e.mostSpecs)]
 	}
-	r, err := try(ctx, run, &e.without, specs, filepath.Join(artifactsDir, m.name))
+	r, err := try(ctx, runnerOf(with, e.seed), &e.without, specs, filepath.Join(artifactsDir, m.name))
 	r.Of = of
 	return r, err
 }

@@ -19,6 +19,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/samber/lo"
@@ -37,6 +38,8 @@ type options struct {
 	selection, coverage string
 	sample, mostSpecs   int
 	seed                int64
+	// search, if set, is how long a search may take in place of the specs.
+	search time.Duration
 }
 
 func main() {
@@ -45,6 +48,7 @@ func main() {
 	flag.Int64Var(&opts.seed, "seed", 1, "the seed of the sample, and of the specs")
 	flag.StringVar(&opts.coverage, "coverage", "", "the artifacts of a run with coverage (default "+artifacts.DefaultName+" for a sample)")
 	flag.IntVar(&opts.mostSpecs, "specs", 40, "run at most this many of the specs that reach a mutant")
+	flag.DurationVar(&opts.search, "for", 0, "search this long for each bug with generated cases, and run no specs")
 	flag.Parse()
 	opts.selection = strings.Join(flag.Args(), "|")
 
@@ -86,7 +90,7 @@ func run(ctx context.Context, opts options) (err error) {
 		return err
 	}
 	byName := lo.KeyBy(mutants, func(m mutant) string { return m.name })
-	if slices.ContainsFunc(e.results, func(r result) bool { return r.Verdict != caught && len(byName[r.Name].specs) > 0 }) {
+	if e.search == 0 && slices.ContainsFunc(e.results, func(r result) bool { return r.Verdict != caught && len(byName[r.Name].specs) > 0 }) {
 		return errors.New("a bug survived the specs that it names; strengthen them")
 	}
 	return nil
@@ -100,6 +104,8 @@ func (e *experiment) choose(ctx context.Context) (mutants []mutant, err error) {
 		return nil, fmt.Errorf("the selection of bugs is no regular expression: %w", err)
 	case e.sample < 0:
 		return nil, fmt.Errorf("SAMPLE is the number of mutants to draw, and cannot be %d", e.sample)
+	case e.search < 0:
+		return nil, fmt.Errorf("FOR must be a time such as 30m, not %s", e.search)
 	case e.mostSpecs < 1:
 		return nil, fmt.Errorf("SPECS is the most specs to run on a mutant, and must be 1 or more, not %d", e.mostSpecs)
 	}

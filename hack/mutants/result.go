@@ -29,7 +29,7 @@ type result struct {
 	Name    string `json:"name"`
 	Wrong   string `json:"wrong"`
 	Verdict string `json:"verdict"`
-	// Spec caught it. Reason is that spec's failure, or why the mutant was not run.
+	// Spec caught it, or is the signature of a search's finding. Reason is that failure, or why there was none.
 	Spec   string `json:"spec,omitempty"`
 	Reason string `json:"reason,omitempty"`
 	// Passed is how many specs passed with it, of those that reach it or that it names.
@@ -44,7 +44,7 @@ func (r result) String() string {
 	switch {
 	case r.Verdict == caught: // with the failure, so that one can tell whether the mutant is its cause
 		text += fmt.Sprintf("\n    %s: %s", r.Spec, r.Reason)
-	case r.Verdict == survived:
+	case r.Verdict == survived && r.Reason == "":
 		text += fmt.Sprintf(" %d of %s", r.Passed, report.Count(r.Of, "spec"))
 	case r.Reason != "":
 		text += ", since " + r.Reason

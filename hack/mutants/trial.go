@@ -36,7 +36,7 @@ const crdDir = "pkg/apis/crds"
 type runFunc func(ctx context.Context, specs []framework.Spec, dir string) (report.Report, error)
 
 // compile prepares all that specs need to run on a build.
-func compile(ctx context.Context, b build, karpenter, dir string) (*launch.Launcher, error) {
+func compile(ctx context.Context, b build, karpenter, dir string, cover bool) (*launch.Launcher, error) {
 	// The copy keeps its path from run to run, so that the controller is linked only if it has changed.
 	tree := filepath.Join(dir, ".karpenter")
 	// Karpenter embeds its CRDs for its tests, so a change of one would compile all of it. Only the cluster needs that.
@@ -45,7 +45,7 @@ func compile(ctx context.Context, b build, karpenter, dir string) (*launch.Launc
 	if err := errors.Join(os.RemoveAll(tree), os.CopyFS(tree, os.DirFS(karpenter)), writeFiles(tree, code)); err != nil {
 		return nil, err
 	}
-	l, err := launch.New(launch.Options{Karpenter: tree}, os.Stderr)
+	l, err := launch.New(launch.Options{Karpenter: tree, Cover: cover}, os.Stderr)
 	if err != nil {
 		return nil, err
 	}
@@ -56,9 +56,13 @@ func compile(ctx context.Context, b build, karpenter, dir string) (*launch.Launc
 	return l, writeFiles(l.Embedded.Binaries.CRDs, crds)
 }
 
-// runnerOf turns on one of a build's mutants, or with the empty name none.
-func runnerOf(l launch.Launcher, name string, seed int64) runFunc {
+// planted turns on one of a build's mutants, or with the empty name none.
+func planted(l launch.Launcher, name string) *launch.Launcher {
 	l.Embedded.ControllerEnv = append(slices.Clone(l.Embedded.ControllerEnv), variable+"="+name)
+	return &l
+}
+
+func runnerOf(l *launch.Launcher, seed int64) runFunc {
 	return func(ctx context.Context, specs []framework.Spec, dir string) (report.Report, error) {
 		loop := runner.Options{
 			Specs: specs, Setup: report.Setup{Cluster: l.Cluster, Clock: l.Clock, Procs: 1, Seed: &seed},

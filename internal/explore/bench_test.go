@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/launch"
 	"github.com/karpenter-sawhorse/sawhorse/internal/explore/cases"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report/artifacts"
 )
@@ -23,7 +22,7 @@ func TestWhatBreaksInOneCaseCostsNoOther(t *testing.T) {
 		t.Skip("-short leaves out tests that start a cluster")
 	}
 	g, ctx := NewWithT(t), t.Context()
-	launcher, err := prepare(ctx, launch.Options{}, 1, t.Output())
+	launcher, err := Options{Procs: 1}.prepare(ctx, false, t.Output())
 	g.Expect(err).NotTo(HaveOccurred())
 	b := &bench{launcher: *launcher, dir: t.ArtifactDir(), watchdog: 5 * time.Minute}
 	t.Cleanup(func() { g.Expect(b.close()).To(Succeed()) })

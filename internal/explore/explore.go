@@ -50,6 +50,11 @@ type Options struct {
 	Watchdog time.Duration
 	// Replay gives the command that replays the finding in a directory.
 	Replay func(dir string) string
+
+	// Launcher, if set, is prepared, and takes the place of Karpenter. Enough, if set, is asked with the folder of each
+	// finding that is confirmed, and may end the search.
+	Launcher *launch.Launcher
+	Enough   func(dir string) (bool, error)
 }
 
 // Run searches, prints its progress and the summary, and returns the report that it has written. An error means that
@@ -76,7 +81,7 @@ func Run(ctx context.Context, opts Options, out io.Writer) (report.Report, error
 		return report.Report{}, err
 	}
 	defer from.corpus.close()
-	launcher, err := prepare(ctx, launch.Options{Karpenter: opts.Karpenter, Cover: true}, opts.Procs, out)
+	launcher, err := opts.prepare(ctx, true, out)
 	if err != nil {
 		return report.Report{}, err
 	}
@@ -91,17 +96,20 @@ func Run(ctx context.Context, opts Options, out io.Writer) (report.Report, error
 			setup.Shard = report.Shard(shard)
 		}
 		fmt.Fprintf(out, "Searching for %s on %s: %s\n", report.Span(opts.For.Seconds()), report.Count(opts.Procs, "cluster"), setup)
-		s := &search{source: from, known: stored.KnownBugs(), results: newResults(setup, dir, opts.Replay, out)}
+		s := &search{source: from, known: stored.KnownBugs(), results: newResults(setup, dir, opts.Replay, out), enough: opts.Enough}
 		return s.run(ctx, testers, opts.For), nil
 	})
 }
 
-func prepare(ctx context.Context, opts launch.Options, clusters int, out io.Writer) (*launch.Launcher, error) {
-	launcher, err := launch.New(opts, out)
+func (o Options) prepare(ctx context.Context, cover bool, out io.Writer) (*launch.Launcher, error) {
+	if o.Launcher != nil {
+		return o.Launcher, nil
+	}
+	launcher, err := launch.New(launch.Options{Karpenter: o.Karpenter, Cover: cover}, out)
 	if err != nil {
 		return nil, err
 	}
-	return launcher, launcher.Prepare(ctx, launch.Plan{Clusters: clusters, Worker: true})
+	return launcher, launcher.Prepare(ctx, launch.Plan{Clusters: o.Procs, Worker: true})
 }
 
 func setupOf(launcher *launch.Launcher, opts Options) report.Setup {

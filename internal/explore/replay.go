@@ -11,7 +11,6 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/launch"
 	"github.com/karpenter-sawhorse/sawhorse/internal/explore/cases"
 	"github.com/karpenter-sawhorse/sawhorse/internal/invariant"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
@@ -33,7 +32,7 @@ func Replay(ctx context.Context, folder string, opts Options, out io.Writer) (re
 	if inside(folder, opts.Artifacts) {
 		return report.Report{}, fmt.Errorf("the results would replace the finding in %s; choose another place with --artifacts", folder)
 	}
-	launcher, err := prepare(ctx, launch.Options{Karpenter: opts.Karpenter}, 1, out)
+	launcher, err := opts.prepare(ctx, false, out)
 	if err != nil {
 		return report.Report{}, err
 	}

@@ -162,6 +162,13 @@ func (r *results) update(f finding, done string) error {
 	return r.store(f)
 }
 
+// folder is where a finding has been stored.
+func (r *results) folder(name string) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.dir.Path(r.folders[name].Dir)
+}
+
 func (r *results) store(f finding) (err error) {
 	entry := r.entry(f.Name, f.seen, f.State)
 	f.Cases = entry.Cases

@@ -1,6 +1,7 @@
 package explore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,6 +34,7 @@ type search struct {
 	source  *source
 	known   []stored.Known
 	results *results
+	enough  func(dir string) (bool, error)
 	// No new case starts after the deadline, and no shrinking goes on after overtime.
 	deadline, overtime time.Time
 
@@ -61,7 +63,8 @@ func (s *search) run(ctx context.Context, testers []tester, length time.Duration
 	if ctx.Err() != nil {
 		return s.results.finish(s.source.corpus, true, nil)
 	}
-	return s.results.finish(s.source.corpus, false, context.Cause(running))
+	cause := context.Cause(running)
+	return s.results.finish(s.source.corpus, false, lo.Ternary(errors.Is(cause, errEnough), nil, cause))
 }
 
 func (s *search) work(ctx context.Context, t tester) error {
@@ -156,6 +159,8 @@ func (s *search) examine(ctx context.Context, t tester, c cases.Case, r result) 
 	return s.confirm(ctx, t, f)
 }
 
+var errEnough = errors.New("the search has found what it was for")
+
 // confirm runs a case again until it shows its finding again.
 func (s *search) confirm(ctx context.Context, t tester, f *finding) error {
 	for f.Runs < reruns && f.Reproduced == 0 {
@@ -168,6 +173,11 @@ func (s *search) confirm(ctx context.Context, t tester, f *finding) error {
 	}
 	if err := s.results.update(*f, "rerun"); err != nil || f.Reproduced == 0 {
 		return err
+	}
+	if s.enough != nil {
+		if enough, err := s.enough(s.results.folder(f.Name)); enough || err != nil {
+			return cmp.Or(err, errEnough)
+		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

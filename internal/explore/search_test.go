@@ -102,6 +102,17 @@ func TestAKnownBugStaysGreenAndHidesNoOtherWithItsSignature(t *testing.T) {
 	g.Expect(both.do(t.Context()).Search.Findings).To(ConsistOf(HaveField("State", report.KnownFinding), HaveField("State", report.NewFinding)))
 }
 
+func TestASearchEndsAtAFindingThatIsEnough(t *testing.T) {
+	g, trial := NewWithT(t), newTrial(t, "", stuckIf("DaemonSet"))
+	trial.enough = func(dir string) (bool, error) {
+		c, err := cases.Read(dir)
+		return c.Signature == stuck, err
+	}
+	r := trial.do(t.Context())
+	g.Expect(r.Error).To(BeEmpty())
+	g.Expect(r.Search.Findings).To(ConsistOf(And(HaveField("State", report.NewFinding), HaveField("Cases", 1), HaveField("Shrunk", false))))
+}
+
 func TestWhatDoesNotReproduceFailsNothing(t *testing.T) {
 	g, runs := NewWithT(t), 0
 	r := newTrial(t, "", func(c cases.Case) (result, error) {
