@@ -72,7 +72,7 @@ func (g *generator) nodeLabel() (key string, values []string) {
 	case g.on("rank label") && g.chance(0.5):
 		return rankLabel, []string{"1", "2", "3"}
 	case g.on("reservations") && g.chance(0.3):
-		return pick(g, lo.T2(karpv1.CapacityTypeLabelKey, []string{karpv1.CapacityTypeReserved}), lo.T2(g.details.ReservationLabel, []string{"r-1", "r-2"})).Unpack()
+		return pick(g, lo.T2(karpv1.CapacityTypeLabelKey, []string{karpv1.CapacityTypeReserved}), lo.T2(g.details.ReservationLabel, []string{"default-1", "default-2"})).Unpack()
 	case g.on("several zones") && g.chance(0.7), g.chance(0.4):
 		return corev1.LabelTopologyZone, g.zones
 	}

@@ -35,7 +35,7 @@ func (g *generator) nodeClass(name string) cases.Object {
 	class := lo.Must(cloud.NodeClass())
 	class.SetName(name)
 	if g.on("reservations") {
-		g.details.Reserve(class, g.reservations()...)
+		g.details.Reserve(class, g.reservations(class)...)
 	}
 	if g.on("devices") && g.details.AttachDevices != nil {
 		g.details.AttachDevices(class, g.deviceSets()...)
@@ -51,9 +51,10 @@ func (g *generator) nodeClass(name string) cases.Object {
 	return class
 }
 
-func (g *generator) reservations() []provider.Reservation {
+// reservations have IDs of their NodeClass's own, since one ID cannot stand for two different reservations.
+func (g *generator) reservations(class cases.Object) []provider.Reservation {
 	return lo.Times(1+g.IntN(2), func(i int) provider.Reservation {
-		return provider.Reservation{ID: fmt.Sprint("r-", i+1), InstanceType: pick(g, smallTypes[1:4]...), Zone: pick(g, g.zones[:2]...), Count: 1 + g.IntN(2)}
+		return provider.Reservation{ID: fmt.Sprint(class.GetName(), "-", i+1), InstanceType: pick(g, smallTypes[1:4]...), Zone: pick(g, g.zones[:2]...), Count: 1 + g.IntN(2)}
 	})
 }
 

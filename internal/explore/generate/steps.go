@@ -132,7 +132,7 @@ func (g *generator) editClass() []cases.Step {
 	class := cases.Named(pick(g, classes...))
 	switch {
 	case g.on("reservations") && g.chance(0.7):
-		g.details.Reserve(class, g.reservations()[pick(g, 0, 0, 1):]...)
+		g.details.Reserve(class, g.reservations(class)[pick(g, 0, 0, 1):]...)
 	case g.chance(0.3):
 		mended := class.DeepCopy()
 		g.details.BreakNodeClass(class, true)

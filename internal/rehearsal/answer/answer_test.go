@@ -48,6 +48,7 @@ func newStory() *story {
 		Start: start, Lifted: minute(60), End: minute(60), StuckAfter: 6 * time.Minute, Prices: "test",
 		Applied: []Applied{{At: minute(-5), Workload: &fleet.Workload{Name: web, Kind: "Deployment", Replicas: 4}}},
 	}}
+	s.pool.Spec.Disruption.ConsolidateAfter = karpv1.MustParseNillableDuration("0s")
 	s.History = history.New(nil)
 	s.History.AddMark(history.Mark{At: minute(-5), Kind: history.Began, Settings: &provider.Settings{Repairs: kwok.RepairPolicies(false)}})
 	s.put(-5, s.pool)
