@@ -142,14 +142,19 @@ func edited(name string, oldAndNew ...string) mutant {
 
 func TestAMutantMayImportMoreButNotTakeAllTheMemory(t *testing.T) {
 	g := NewWithT(t)
+	keeping := func(chunks string) string {
+		return "var kept [][]byte; for range " + chunks + " { kept = append(kept, make([]byte, 64<<20)) }; n = len(kept)"
+	}
 	output := compileMutants(t, programTree(t), []mutant{
 		edited("imports", `"log"`, `"log"; "math"`, "n++", "n += math.MaxInt8"),
-		edited("greedy", "n++", "var kept [][]byte; for range 64 { kept = append(kept, make([]byte, 64<<20)) }; n = len(kept)"),
+		edited("modest", "n++", keeping("4")), edited("greedy", "n++", keeping("64")),
 	})
 	g.Expect(output("imports")).To(HavePrefix("254 "))
+	g.Expect(output("modest")).To(HavePrefix("4 "))
 	if runtime.GOOS == "linux" {
+		// Go's collector does not check every allocation of its own, and then dies of a nil pointer.
 		_, err := output("greedy")
-		g.Expect(err).To(HaveField("Stderr", MatchRegexp("out of memory|cannot allocate memory")))
+		g.Expect(err).To(HaveField("Stderr", MatchRegexp(`out of memory|cannot allocate memory|(?s)SIGSEGV.*runtime\.gcBgMarkWorker`)))
 	}
 }
 
