@@ -2,6 +2,7 @@
 //
 // Each case has NodePools of its own, and its pods select those. Karpenter plans for all cases in one round, and then
 // Kubernetes' scheduler must be able to bind the pods to what was launched. A failure names every case that went wrong.
+// That scheduler takes the pods in any order, so no pod of a case may be able to take the only place of another.
 //
 // Karpenter takes the values of a topology key from all pools together. So cases that spread over the same key must offer
 // the same values, and a case that needs others takes a key of its own.
