@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"sync"
+	"sync/atomic"
 
 	"github.com/samber/lo"
 
@@ -25,6 +26,8 @@ func groupOf(settings provider.Settings) string { return string(lo.Must(json.Mar
 type controller struct {
 	provider.Controller
 	complete func(provider.Settings) provider.Settings
+	// served counts the specs that have begun since its last start.
+	served atomic.Int32
 
 	mu sync.Mutex
 	// group is that of the settings that it runs with, or empty if it may be down.
@@ -47,6 +50,7 @@ func (c *controller) Start(ctx context.Context, settings provider.Settings) erro
 		return err
 	}
 	c.group, c.settings = groupOf(settings), settings
+	c.served.Store(0)
 	return nil
 }
 

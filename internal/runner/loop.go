@@ -11,6 +11,10 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
 )
 
+// specsPerController is how many specs share a process of Karpenter on the skipping clock. Its metrics keep the series of
+// every NodePool that it has seen, and reading them after each spec would soon cost more than a restart.
+const specsPerController = 20
+
 // loop runs one spec after another on a cluster, which it replaces when a spec has spoilt it.
 type loop struct {
 	*run
@@ -38,6 +42,7 @@ func (l *loop) work(ctx context.Context, next task) {
 		err := l.readyFor(ctx, next)
 		var result report.Spec
 		if err == nil {
+			l.controller.served.Add(1)
 			result, err = l.attempt(l.alive, next)
 		}
 		if ctx.Err() == nil {
@@ -80,7 +85,7 @@ func (l *loop) readyFor(ctx context.Context, t task) error {
 		if err := l.open(ctx, t); err != nil {
 			return fmt.Errorf("starting cluster %d: %w", l.number, err)
 		}
-	} else if l.controller.running() == t.group {
+	} else if l.controller.running() == t.group && (l.RealTime || l.controller.served.Load() < specsPerController) {
 		return nil
 	} else if err := l.controller.Start(ctx, t.settings); err != nil {
 		return fmt.Errorf("starting the controller with the settings of %s: %w", t.spec.Key(), err)

@@ -54,6 +54,15 @@ func TestEverySpecFindsTheControllerUpWithItsSettingsAndTheUsersGates(t *testing
 	g.Expect(readJob(b.Artifacts.Path(r.Specs[3].Dir)).Settings).To(Equal(last))
 }
 
+func TestOnlyTheSkippingClockRenewsTheControllerAfterManySpecs(t *testing.T) {
+	for realTime, starts := range map[bool]int{false: 2, true: 1} {
+		g, b := NewWithT(t), newBench(t, make([]string, specsPerController+2)...)
+		b.RealTime = realTime
+		g.Expect(b.run(t.Context()).Result).To(Equal(report.RunPassed))
+		g.Expect(b.clusters[0].starts).To(HaveLen(starts), "on the real clock: %t", realTime)
+	}
+}
+
 func TestTheWatchdogNamesTheBusyProcessAndTheRunGoesOn(t *testing.T) {
 	g, b := NewWithT(t), newBench(t, "waits", "")
 	b.Watchdog = 5 * time.Second
