@@ -44,10 +44,15 @@ func (s *Sandbox) LostRace(bug KnownBug, proof string) {
 	s.result.NotProved = true
 }
 
+// KarpenterBefore tells whether the release under test is older than that one. One that is not known counts as the newest.
+func (s *Sandbox) KarpenterBefore(version string) bool {
+	return release.Before(s.env.Karpenter, version)
+}
+
 // excuse records what was seen of a bug, if anything, and fails the spec if this release should not have it.
 func (s *Sandbox) excuse(bug KnownBug, seen string) {
 	s.result.Bug, s.result.BugReport = &report.Bug{Problem: bug.Problem, Cause: bug.Cause, FixedIn: bug.FixedIn}, bug.Report
-	fixed := bug.FixedIn != "" && !release.Before(s.env.Karpenter, bug.FixedIn)
+	fixed := bug.FixedIn != "" && !s.KarpenterBefore(bug.FixedIn)
 	switch {
 	case seen == "":
 		s.result.SeemsFixed = !fixed

@@ -43,9 +43,9 @@ var consumed = framework.Spec{
 }
 
 var notEmpty = framework.Spec{
-	ID:       "alpha-05",
-	Name:     "removes a node that holds only a buffer once the buffer has shrunk or is deleted, and no sooner",
-	MaxNodes: 2, Takes: 3 * time.Minute,
+	ID:    "alpha-05",
+	Name:  "removes a node that holds only a buffer once the buffer has shrunk or is deleted, and no sooner",
+	Since: "v1.15.0", MaxNodes: 2, Takes: 3 * time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		pool := surplus.Pool(ctx, sim)
 		spare, nodes := spareNodes(ctx, sim, pool, 2)
@@ -118,8 +118,8 @@ var severalBuffers = framework.Spec{
 
 var shortLived = framework.Spec{
 	ID: "alpha-08", Variant: "short-lived",
-	Name:     "leaves no node behind for a buffer that is deleted as soon as its launch begins",
-	MaxNodes: 1, Takes: 2 * time.Minute,
+	Name:  "leaves no node behind for a buffer that is deleted as soon as its launch begins",
+	Since: "v1.15.0", MaxNodes: 1, Takes: 2 * time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		pool := sim.NodePool(ctx, nodepool.RemoveEmpty(0))
 		spare := newBuffer(ctx, sim, viaTemplate.create(ctx, sim, pool, whole), replicas(1))

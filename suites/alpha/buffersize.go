@@ -90,8 +90,8 @@ func following(variant, phrase string, deploy deployer, forOne, forFour int32, o
 func lateReference(via reference) framework.Spec {
 	return framework.Spec{
 		ID: "alpha-03", Variant: via.variant,
-		Name:     "says that a buffer's " + via.kind + " is missing, and provisions once that exists",
-		MaxNodes: 1, Takes: time.Minute,
+		Name:  "says that a buffer's " + via.kind + " is missing, and provisions once that exists",
+		Since: "v1.15.0", MaxNodes: 1, Takes: time.Minute,
 		Body: func(ctx SpecContext, sim *framework.Sandbox) {
 			pool := sim.NodePool(ctx)
 			shape := via.draft(sim.PodTemplate("spare", pool, whole))

@@ -63,6 +63,9 @@ func meeting(a activity, d disturbance) framework.Spec {
 			due := sim.Timeouts.Provision
 			if len(noise) > 0 {
 				liftAfter(time.Now(), long, noise)
+				if lostEviction(sim) {
+					return
+				}
 				due += longestBackoff
 			}
 			liftAfter(sim.Await(ctx, injections[0].Onset, due).At, d.lasts, injections)

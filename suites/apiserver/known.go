@@ -2,6 +2,8 @@ package apiserver
 
 import (
 	"context"
+	"fmt"
+	"net/http"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -168,7 +170,7 @@ var consolidatesAfterEdit = framework.Spec{
 var countsPodOnce = framework.Spec{
 	ID:    "apiserver-14",
 	Name:  "counts a pod as drained once, though it is still there at the next look, in legacy mode",
-	Needs: append([]provider.Capability{provider.Metrics}, steps.NeedsUnhealthy...), Since: "v1.7.0", MaxNodes: 2, Takes: 2 * time.Minute,
+	Needs: append([]provider.Capability{provider.Metrics}, steps.NeedsUnhealthy...), Since: "v1.15.0", MaxNodes: 2, Takes: 2 * time.Minute,
 	KnownBug: &framework.KnownBug{
 		Problem: "karpenter_pods_drained_total counts a pod several times under legacy repair.",
 		Cause:   "forceDelete in pkg/controllers/node/termination/terminator/eviction.go counts each deletion, and a pod that outlives the node's deadline is deleted on every pass",
@@ -182,4 +184,22 @@ var countsPodOnce = framework.Spec{
 		sim.Eventually(ctx, drained).Should(BeNumerically(">", before))
 		sim.ExpectFixed(func(g Gomega) { g.Consistently(ctx, drained).Within(10 * timing.DrainPoll).Should(Equal(before + 1)) })
 	},
+}
+
+var evictionNotRetried = framework.KnownBug{
+	Problem: "A pod whose eviction is answered with a conflict is never evicted, so its node stays.",
+	Cause:   "Queue.Reconcile in pkg/controllers/node/termination/terminator/eviction.go gives up, but keeps the pod in its set, so Add passes over it",
+	FixedIn: "v1.15.0",
+}
+
+// lostEviction ends a spec as not proved if a conflict has happened to hit an eviction of a release that never tries again.
+func lostEviction(sim *framework.Sandbox) bool {
+	eviction, found := lo.Find(sim.History.Requests(), func(r provider.Request) bool {
+		return r.Resource == "pods/eviction" && r.Code == http.StatusConflict
+	})
+	if !found || !sim.KarpenterBefore(evictionNotRetried.FixedIn) {
+		return false
+	}
+	sim.LostRace(evictionNotRetried, fmt.Sprintf("%s met a conflict", eviction))
+	return true
 }

@@ -11,11 +11,15 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
 )
 
+// later are the specs that ask for the first available of several devices, or for all that match, as v1.15 allocates them.
+var later = []string{allDevices.ID, alternatives.ID, partitions.ID, release.ID, podsZone.ID}
+
 // Specs returns the suite.
 func Specs() []framework.Spec {
 	specs := slices.Concat(requestSpecs(), sharingSpecs(), networkSpecs(), bootSpecs(), disruptionSpecs(), bugSpecs(), []framework.Spec{explainsAllocation, reserved})
 	return lo.Map(specs, func(spec framework.Spec, _ int) framework.Spec {
-		spec.Since, spec.Settings.Flags = "v1.14.0", lo.Assign(spec.Settings.Flags, map[string]string{"ignore-dra-requests": "false"})
+		spec.Since = lo.Ternary(slices.Contains(later, spec.ID), "v1.15.0", "v1.14.0")
+		spec.Settings.Flags = lo.Assign(spec.Settings.Flags, map[string]string{"ignore-dra-requests": "false"})
 		spec.Needs = append(spec.Needs, provider.Devices, provider.NamedSizes)
 		return spec
 	})

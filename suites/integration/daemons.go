@@ -89,7 +89,7 @@ var awaitsKarpenter = framework.Spec{
 	ID: "integration-01", Variant: "lifecycle-labels",
 	Name:  "leaves room for daemons that select the labels which a node gets once it is registered and initialized",
 	Needs: []provider.Capability{provider.NamedSizes},
-	Since: "v1.7.0", MaxNodes: 1, Takes: time.Minute,
+	Since: "v1.14.0", MaxNodes: 1, Takes: time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		pool := sim.NodePool(ctx, nodepool.Sizes(sim.Provider.Sizes.Small, sim.Provider.Sizes.Medium))
 		daemons := lo.Map([]string{karpv1.NodeRegisteredLabelKey, karpv1.NodeInitializedLabelKey}, func(key string, _ int) *framework.Workload {

@@ -68,6 +68,7 @@ func podsCounted(r removal) framework.Spec {
 	// Legacy repair's deadline has passed from the start, so each look at the node deletes and counts the pods still there.
 	if r.Variant == legacyRepairVariant {
 		times, amount = "at least once", BeNumerically(">=", podsPerNode)
+		spec.Since = "v1.15.0" // earlier releases count only evictions
 	}
 	spec.Name = fmt.Sprintf("counts each pod drained from a node that %s %s, as %s", r.phrase, times, r.drainedAs)
 	spec.Body = func(ctx SpecContext, sim *framework.Sandbox) {

@@ -20,7 +20,7 @@ var overriddenOfferings = framework.Spec{
 	ID:    "nodeclaim-26",
 	Name:  "goes by the capacity and overhead of each offering where they differ from its instance type's",
 	Needs: []provider.Capability{provider.OfferingOverrides, provider.NamedSizes, provider.ThreeZones},
-	Since: "v1.14.0", MaxNodes: 7, Takes: time.Minute,
+	Since: "v1.15.0", MaxNodes: 7, Takes: time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		const widget, hugePages = "sawhorse.test/widget", "hugepages-2Mi"
 		small, medium, zones := sim.Provider.Sizes.Small, sim.Provider.Sizes.Medium, sim.Provider.Zones

@@ -100,9 +100,13 @@ func expectForcefulRepair(ctx context.Context, sim *framework.Sandbox, web *fram
 	problem := steps.MakeUnhealthy(ctx, sim, sick)
 	repairmode.Legacy.ExpectRepair(ctx, sim, sick, problem.Reported, problem.Toleration)
 	Expect(steps.PodDeleted(sick)()).To(BeDue(sick.Deleted(), 0, sim.Timeouts.React))
-	Expect(sick.Pods().Ever()).NotTo(ContainElement(Satisfy(history.Evicted)))
+	deleted := sick.Pods().Since(steps.PodDeleted(sick)())[0].Object
+	Expect(deleted).NotTo(Satisfy(history.Evicted))
+	if !sim.KarpenterBefore("v1.15.0") { // earlier releases go on to evict the pod that they have deleted
+		Expect(sick.Pods().Ever()).NotTo(ContainElement(Satisfy(history.Evicted)))
+	}
 	// With no grace at all, the pod's object would go while its containers still run.
-	Expect(sick.Pods().Since(steps.PodDeleted(sick)())[0].Object.DeletionGracePeriodSeconds).To(HaveValue(BeEquivalentTo(1)), "the pod's grace")
+	Expect(deleted.DeletionGracePeriodSeconds).To(HaveValue(BeEquivalentTo(1)), "the pod's grace")
 	Expect(web.AwaitReady(ctx)).NotTo(ContainElement(sick))
 }
 
