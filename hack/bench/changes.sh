@@ -6,11 +6,15 @@ set -euo pipefail
 declare -r results=_artifacts-bench/changes sawhorse="${SAWHORSE:-bin/sawhorse}"
 declare -r tree="${TMPDIR:-/tmp}/sawhorse-changes-$$" edited=pkg/controllers/nodeclaim/expiration/controller.go
 declare -ra flags=("$@")
-mkdir -p "$results" && mkdir "$tree"
+mkdir -p "$results"
+mkdir "$tree"
 trap 'rm -rf "$tree"' EXIT
 
-cp -R "$(go list -m -f '{{.Dir}}' sigs.k8s.io/karpenter)/." "$tree" && chmod -R u+w "$tree"
-git -C "$tree" init --quiet && git -C "$tree" add --all
+karpenter="$(GOTOOLCHAIN=auto go list -m -f '{{.Dir}}' sigs.k8s.io/karpenter)"
+cp -R "${karpenter:?run make build first}/." "$tree"
+chmod -R u+w "$tree"
+git -C "$tree" init --quiet
+git -C "$tree" add --all
 # With a fixed date it is the same commit each time, whose coverage is then in the cache.
 GIT_AUTHOR_DATE=2020-01-01T00:00:00Z GIT_COMMITTER_DATE=2020-01-01T00:00:00Z \
   git -C "$tree" -c user.name=Sawhorse -c user.email=sawhorse@example.com -c commit.gpgsign=false commit --quiet --message=Base
@@ -44,5 +48,5 @@ measure harmless-comment perl -pi -e 's|^func NewController|// It is small.\n$&|
 measure harmless-test perl -pi -e 's|It\("should|It("must|' "${edited%/*}/suite_test.go"
 measure harmless-docs perl -pi -e 's|Karpenter|karpenter|' README.md
 measure harmless-log perl -pi -e 's|deleting expired nodeclaim|deleting an expired nodeclaim|' "$edited"
-measure harmless-rename perl -pi -e 's|expirationTime|expiry|g' "$edited"
+measure harmless-rename perl -pi -e 's/canAlwaysEvictUnhealthyPods(?= :=|,)/alwaysAllow/' pkg/utils/pdb/pdb.go
 sort -n "$results"/bug-*.txt | awk '{ s[NR] = $1 } END { print "The median for a bug is " (s[int((NR + 1) / 2)] + s[int(NR / 2) + 1]) / 2 " s" }'
