@@ -77,7 +77,7 @@ example: build ## Run the examples of a team's own module, each on a cluster of 
 # edit a Deployment of Karpenter.
 upstream-suites: build ## Run Karpenter's own regression and disruption suites on our cloud (FOCUS=regex for fewer)
 	@cp go.mod bin/upstream.mod && cp go.sum bin/upstream.sum
-	@exec bin/sawhorse exec $(call flags,CLOCK:clock) -- go test -mod=mod -modfile=bin/upstream.mod -vet=off -p 1 -v \
+	@exec bin/sawhorse exec --lean $(call flags,CLOCK:clock) -- go test -mod=mod -modfile=bin/upstream.mod -vet=off -p 1 -v \
 		sigs.k8s.io/karpenter/test/suites/regression sigs.k8s.io/karpenter/test/suites/disruption \
 		--ginkgo.skip='TerminateFirst|DefaultTopologySpread' --ginkgo.timeout=24h --ginkgo.grace-period=1h $(call flag,FOCUS:ginkgo.focus)
 

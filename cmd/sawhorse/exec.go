@@ -21,6 +21,7 @@ const (
 
 func execCommand() *cobra.Command {
 	var opts launch.Options
+	var lean bool
 	cmd := &cobra.Command{
 		Use:   "exec [flags] -- COMMAND [ARG...]",
 		Short: "Run a command on a cluster of its own",
@@ -35,7 +36,7 @@ cluster that does not start or breaks.`,
   sawhorse exec -- sh -c 'kubectl apply -f pool.yaml && sawhorse skip 5m && kubectl get nodes'
   sawhorse exec --feature-gates NodeOverlay=true --controller-flag log-level=debug -- go test ./e2e
   sawhorse exec --provider provider.yaml -- go test ./e2e`,
-		RunE: func(cmd *cobra.Command, args []string) error { return runExec(cmd, opts, args) },
+		RunE: func(cmd *cobra.Command, args []string) error { return runExec(cmd, opts, lean, args) },
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
@@ -44,10 +45,11 @@ cluster that does not start or breaks.`,
 	flags.StringVar(&opts.Clock, "clock", launch.SkipClock, "the `type` of clock: skip or real")
 	flags.StringVar(&opts.FeatureGates, "feature-gates", "", "Karpenter's feature `gates`; NodeRepair, StaticCapacity and CapacityBuffer are on by default")
 	addControllerFlag(flags, &opts.ControllerArgs)
+	flags.BoolVar(&lean, "lean", false, "make the API server quicker, without OpenAPI documents and with managed fields only on applied objects")
 	return cmd
 }
 
-func runExec(cmd *cobra.Command, opts launch.Options, args []string) error {
+func runExec(cmd *cobra.Command, opts launch.Options, lean bool, args []string) error {
 	if len(args) == 0 {
 		return errors.New("name a command, as in `sawhorse exec -- go test ./e2e`")
 	}
@@ -55,6 +57,7 @@ func runExec(cmd *cobra.Command, opts launch.Options, args []string) error {
 	if err != nil {
 		return err
 	}
+	launcher.Embedded.Lean = lean
 	if _, err := exec.LookPath(args[0]); err != nil {
 		explain(err, cmd.ErrOrStderr())
 		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {

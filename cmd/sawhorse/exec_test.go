@@ -43,6 +43,14 @@ func TestExecPutsGoTestOnTheClock(t *testing.T) {
 	term.Expect(playground.Recorded()).To(BeEmpty())
 }
 
+func TestALeanExecHasNoOpenAPIDocuments(t *testing.T) {
+	if _, err := exec.LookPath("kubectl"); err != nil {
+		t.Skip("it needs kubectl, and there is none on the PATH")
+	}
+	term := newTerminal(t)
+	term.Expect(term.run(1, `sawhorse exec --lean -- kubectl get --raw /openapi/v2`)).To(ContainSubstring("(NotFound)"))
+}
+
 func TestExecRefusesACommandThatCannotRunBeforeItStartsACluster(t *testing.T) {
 	state := t.TempDir()
 	t.Setenv(playground.StateVariable, state)
