@@ -48,6 +48,8 @@ func (c fakeCluster) Broken() <-chan error           { return nil }
 func (c fakeCluster) SaveLogs(context.Context) error { return nil }
 func (c fakeCluster) Close(context.Context) error    { return nil }
 
+func (c fakeCluster) Start(context.Context, provider.Settings) error { return nil }
+
 func (c fakeCluster) Coverage(context.Context) (coverage.Profile, error) {
 	profile := coverage.Profile{Blocks: []coverage.Block{
 		{File: "pkg/p.go", StartLine: 3, StartCol: 2, EndLine: 3, EndCol: 12}, {File: "pkg/p.go", StartLine: 6, StartCol: 2, EndLine: 6, EndCol: 12},
