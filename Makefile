@@ -104,7 +104,7 @@ test: ## Test Sawhorse itself (PACKAGES=./internal/runner TESTFLAGS=-short for l
 	$(RUN) go test -timeout 60m $(TESTFLAGS) $(PACKAGES)
 
 mutants: ## Plant bugs in Karpenter and see which specs catch them (BUGS=regex for fewer, SAMPLE=n for random ones)
-	@$(RUN) go run ./hack/mutants $(call flags,SAMPLE:sample SEED:seed SPECS:specs COVERAGE:coverage FOR:for) -- $(call quoted,BUGS)
+	@$(RUN) go run ./hack/mutants $(call flags,SAMPLE:sample SEED:seed SPECS:specs FOCUS:focus PROCS:procs COVERAGE:coverage FOR:for) -- $(call quoted,BUGS)
 
 bench: build ## Measure speed and memory (see docs/performance.md)
 	@$(RUN) go run ./hack/bench $(call flags,SIZES:sizes NODES:nodes KARPENTER:karpenter REPEAT:repeat WATCHDOG:watchdog)

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/samber/lo"
@@ -20,6 +21,19 @@ func named(specs []framework.Spec, names []string) (found []framework.Spec, err 
 			return nil, fmt.Errorf("there is no spec %q; make list prints them", name)
 		}
 		found = append(found, matching...)
+	}
+	return found, nil
+}
+
+// matching returns the specs whose keys match a regular expression, and none for the empty one.
+func matching(specs []framework.Spec, focus string) ([]framework.Spec, error) {
+	pattern, err := regexp.Compile(focus)
+	if err != nil {
+		return nil, fmt.Errorf("FOCUS is no regular expression: %w", err)
+	}
+	found := lo.Filter(specs, func(spec framework.Spec, _ int) bool { return focus != "" && pattern.MatchString(spec.Key()) })
+	if focus != "" && len(found) == 0 {
+		return nil, fmt.Errorf("no spec's key matches %q; make list prints them", focus)
 	}
 	return found, nil
 }

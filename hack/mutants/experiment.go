@@ -4,25 +4,32 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"sync"
+
+	"github.com/samber/lo"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/launch"
 )
 
-// experiment tries some mutants, one after another.
+// experiment tries some mutants, a few side by side.
 type experiment struct {
 	options
 	karpenter string
-	specs     []framework.Spec
+	// focused are those of the specs that the user wants tried, if any.
+	specs, focused []framework.Spec
+	// plain starts Karpenter with no mutant.
+	plain *launch.Launcher
+
+	mu sync.Mutex
 	// chooser is nil if there is no coverage.
 	chooser  *chooser
 	progress progress
-	without  baseline
-	// plain starts Karpenter with no mutant.
-	plain   *launch.Launcher
-	results []result
+	results  []result
 }
 
 func (e *experiment) run(ctx context.Context, mutants []mutant) error {
@@ -40,25 +47,36 @@ func (e *experiment) run(ctx context.Context, mutants []mutant) error {
 				return err
 			}
 			e.plain = planted(*compiled, "")
-			e.without = baseline{run: runnerOf(e.plain, e.seed), dir: filepath.Join(artifactsDir, "without"), passed: e.progress.Passed}
 		}
-		for _, m := range b.mutants {
-			r, err := e.judge(ctx, m, planted(*compiled, m.name))
-			if err != nil {
-				return fmt.Errorf("trying %s: %w", m.name, err)
-			}
-			r.Name, r.Wrong = m.name, m.wrong
-			e.results = append(e.results, r)
-			if err := e.record(m, r); err != nil {
-				return err
-			}
-			fmt.Printf("[%d/%d] %s\n", len(e.results), len(mutants), r)
+		if err := e.tryAll(ctx, b.mutants, *compiled, len(mutants)); err != nil {
+			return err
 		}
 	}
 	if e.sample == 0 { // whoever asks for the same patches again wants them run again
 		clear(e.progress.Results)
 	}
 	return e.progress.save(e.progressFile())
+}
+
+// tryAll shares the mutants of one build among the lanes.
+func (e *experiment) tryAll(ctx context.Context, mutants []mutant, compiled launch.Launcher, total int) error {
+	waiting := lo.SliceToChannel(len(mutants), mutants)
+	lanes, ctx := errgroup.WithContext(ctx)
+	for i := range e.procs {
+		lanes.Go(func() error {
+			for m := range waiting {
+				r, err := e.judge(ctx, m, planted(compiled, m.name), lane{i + 1, e.procs})
+				if err == nil {
+					err = e.record(m, r, total)
+				}
+				if err != nil {
+					return fmt.Errorf("trying %s: %w", m.name, err)
+				}
+			}
+			return nil
+		})
+	}
+	return lanes.Wait()
 }
 
 func (e *experiment) progressFile() string {
@@ -88,43 +106,62 @@ func (e *experiment) resume(programs ...string) (err error) {
 	return err
 }
 
-func (e *experiment) record(m mutant, r result) error {
+func (e *experiment) record(m mutant, r result, total int) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	r.Name, r.Wrong = m.name, m.wrong
+	e.results = append(e.results, r)
+	fmt.Printf("[%d/%d] %s\n", len(e.results), total, r)
 	if r.Verdict == caught && e.chooser != nil {
 		e.chooser.remember(m, r.Spec)
 	}
-	if r.Verdict == setAside {
+	if r.Verdict == setAside || len(e.focused) > 0 && r.Verdict != caught { // other specs may yet catch it
 		return nil
 	}
 	e.progress.Results[m.key()] = r
 	return e.progress.save(e.progressFile())
 }
 
-func (e *experiment) judge(ctx context.Context, m mutant, with *launch.Launcher) (result, error) {
-	if m.aside != "" {
+func (e *experiment) judge(ctx context.Context, m mutant, with *launch.Launcher, in lane) (result, error) {
+	e.mu.Lock()
+	stored, done := e.progress.Results[m.key()]
+	passed, specs := maps.Clone(e.progress.Passed), e.candidates(m)
+	e.mu.Unlock()
+
+	dir, of := filepath.Join(artifactsDir, m.name), len(specs)
+	switch {
+	case m.aside != "":
 		return result{Verdict: setAside, Reason: m.aside}, nil
-	}
-	if stored, ok := e.progress.Results[m.key()]; ok {
+	case done && (stored.Verdict == caught || len(e.focused) == 0):
 		return stored, nil
-	}
-	if e.search > 0 {
-		return e.searchFor(ctx, with, filepath.Join(artifactsDir, m.name))
-	}
-	specs, err := named(e.specs, m.specs)
-	if err != nil {
-		return result{}, err
-	}
-	of := len(specs)
-	if of == 0 {
-		if e.chooser == nil {
-			return result{Verdict: notTried, Reason: "it names no spec, and COVERAGE names no run by which to choose some"}, nil
-		}
-		specs = e.chooser.reaching(m)
-		if of = len(specs); of == 0 {
-			return result{Verdict: notReached}, nil
-		}
+	case e.search > 0:
+		return e.searchFor(ctx, with, dir)
+	case of == 0 && e.chooser == nil:
+		return result{Verdict: notTried, Reason: "it names no spec, and COVERAGE names no run by which to choose some"}, nil
+	case of == 0:
+		return result{Verdict: notReached}, nil
+	case len(m.specs) == 0:
 		specs = specs[:min(of, e.mostSpecs)]
 	}
-	r, err := try(ctx, runnerOf(with, e.seed), &e.without, specs, filepath.Join(artifactsDir, m.name))
-	r.Of = of
+	without := &baseline{run: runnerOf(e.plain, e.seed, in), dir: filepath.Join(artifactsDir, "without", m.name), passed: passed}
+	r, err := try(ctx, runnerOf(with, e.seed, in), without, specs, dir)
+	if r.Of = of; done && r.Verdict != caught {
+		r = stored
+	}
+
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	maps.Copy(e.progress.Passed, passed)
 	return r, err
+}
+
+// candidates are the specs that the user or else a mutant names, or else those that reach it.
+func (e *experiment) candidates(m mutant) []framework.Spec {
+	if len(e.focused) > 0 {
+		return e.focused
+	}
+	if len(m.specs) > 0 || e.chooser == nil {
+		return lo.Must(named(e.specs, m.specs)) // choose has checked the names
+	}
+	return e.chooser.reaching(m)
 }

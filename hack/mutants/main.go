@@ -16,6 +16,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -35,9 +36,9 @@ const (
 )
 
 type options struct {
-	selection, coverage string
-	sample, mostSpecs   int
-	seed                int64
+	selection, focus, coverage string
+	sample, mostSpecs, procs   int
+	seed                       int64
 	// search, if set, is how long a search may take in place of the specs.
 	search time.Duration
 }
@@ -48,6 +49,8 @@ func main() {
 	flag.Int64Var(&opts.seed, "seed", 1, "the seed of the sample, and of the specs")
 	flag.StringVar(&opts.coverage, "coverage", "", "the artifacts of a run with coverage (default "+artifacts.DefaultName+" for a sample)")
 	flag.IntVar(&opts.mostSpecs, "specs", 40, "run at most this many of the specs that reach a mutant")
+	flag.StringVar(&opts.focus, "focus", "", "try the specs whose keys match this regular expression, on the mutants that are not yet caught")
+	flag.IntVar(&opts.procs, "procs", min(runtime.GOMAXPROCS(0), 4), "try this many mutants side by side")
 	flag.DurationVar(&opts.search, "for", 0, "search this long for each bug with generated cases, and run no specs")
 	flag.Parse()
 	opts.selection = strings.Join(flag.Args(), "|")
@@ -106,8 +109,16 @@ func (e *experiment) choose(ctx context.Context) (mutants []mutant, err error) {
 		return nil, fmt.Errorf("SAMPLE is the number of mutants to draw, and cannot be %d", e.sample)
 	case e.search < 0:
 		return nil, fmt.Errorf("FOR must be a time such as 30m, not %s", e.search)
+	case e.procs < 1:
+		return nil, fmt.Errorf("PROCS is the number of mutants to try side by side, and must be 1 or more, not %d", e.procs)
 	case e.mostSpecs < 1:
 		return nil, fmt.Errorf("SPECS is the most specs to run on a mutant, and must be 1 or more, not %d", e.mostSpecs)
+	}
+	if e.focused, err = matching(e.specs, e.focus); err != nil {
+		return nil, err
+	}
+	if e.search > 0 { // a search takes all the cores itself
+		e.procs = 1
 	}
 	if e.karpenter, err = findKarpenter(ctx); err != nil {
 		return nil, err

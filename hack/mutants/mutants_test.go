@@ -221,6 +221,17 @@ func TestTheLikeliestSpecsComeFirst(t *testing.T) {
 	g.Expect(reaching(4)).To(HaveLen(4))
 }
 
+func TestAFocusReplacesTheChoiceOfSpecs(t *testing.T) {
+	g := NewWithT(t)
+	e, m := experiment{specs: specsCalled("drift-01", "drift-02", "repair-01")}, mutant{specs: []string{"repair-01"}}
+	g.Expect(matching(e.specs, "")).To(BeEmpty())
+	g.Expect(e.candidates(m)).To(HaveExactElements(HaveField("ID", "repair-01")))
+	e.focused = lo.Must(matching(e.specs, "^drift"))
+	g.Expect(e.candidates(m)).To(HaveExactElements(HaveField("ID", "drift-01"), HaveField("ID", "drift-02")))
+	g.Expect(matching(e.specs, "drfit")).Error().To(MatchError(ContainSubstring("make list")))
+	g.Expect(matching(e.specs, "(")).Error().To(MatchError(ContainSubstring("no regular expression")))
+}
+
 func TestProgressIsTakenUpOnlyForTheSameInputs(t *testing.T) {
 	g, file := NewWithT(t), filepath.Join(t.TempDir(), "sample.json")
 	first := lo.Must(readProgress(file, "a"))

@@ -16,6 +16,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework"
+	"github.com/karpenter-sawhorse/sawhorse/internal/cluster"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/embedded"
 	"github.com/karpenter-sawhorse/sawhorse/internal/cluster/launch"
 	"github.com/karpenter-sawhorse/sawhorse/internal/report"
@@ -62,11 +63,18 @@ func planted(l launch.Launcher, name string) *launch.Launcher {
 	return &l
 }
 
-func runnerOf(l *launch.Launcher, seed int64) runFunc {
+// lane is one of the clusters that run side by side, each on cores of its own.
+type lane struct{ number, of int }
+
+func runnerOf(l *launch.Launcher, seed int64, in lane) runFunc {
+	start := func(ctx context.Context, request cluster.Request) (cluster.Cluster, error) {
+		request.Number, request.Of = in.number, in.of
+		return l.Start(ctx, request)
+	}
 	return func(ctx context.Context, specs []framework.Spec, dir string) (report.Report, error) {
 		loop := runner.Options{
 			Specs: specs, Setup: report.Setup{Cluster: l.Cluster, Clock: l.Clock, Procs: 1, Seed: &seed},
-			Start: l.Start, Complete: l.Complete, Watchdog: specLimit, Out: io.Discard,
+			Start: start, Complete: l.Complete, Watchdog: specLimit, Out: io.Discard,
 			Prepare: func(context.Context, int) (runner.Prepared, error) {
 				return runner.Prepared{Karpenter: l.Version, Worker: []string{l.Worker}, WorkerEnv: embedded.RuntimeEnv()}, nil
 			},
