@@ -7,7 +7,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -71,23 +70,29 @@ func (l layer) refused(reason string) layer {
 func poolUnder(ctx context.Context, sim *framework.Sandbox, layers ...layer) *framework.Pool {
 	GinkgoHelper()
 	pool := sim.NodePool(ctx, smallOrMedium(sim), nodepool.Label(teamLabel, "a"))
-	objects := lo.Map(layers, func(l layer, i int) *karpv1alpha1.NodeOverlay {
+	for i, l := range layers {
 		object := &karpv1alpha1.NodeOverlay{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(pool.Name, "-", i)}, Spec: *l.DeepCopy()}
 		object.Spec.Requirements = append(object.Spec.Requirements,
 			l.where(karpv1.NodePoolLabelKey, pool.Name).Requirements[0], l.where(corev1.LabelInstanceTypeStable, sim.Provider.Sizes.Small).Requirements[0])
 		sim.Create(ctx, object)
-		return object
-	})
-	for i, object := range objects {
-		verdict := HaveCondition("ValidationSucceeded", metav1.ConditionTrue)
-		if layers[i].refusal != "" {
-			verdict = HaveCondition("ValidationSucceeded", metav1.ConditionFalse, layers[i].refusal)
-		}
-		Eventually(ctx, func() (client.Object, error) {
-			return object, sim.Client.Get(ctx, client.ObjectKeyFromObject(object), object)
-		}).Should(verdict)
+	}
+	for i, l := range layers {
+		expectVerdict(ctx, sim, fmt.Sprint(pool.Name, "-", i), l.refusal)
 	}
 	return pool
+}
+
+// expectVerdict waits for Karpenter to accept an overlay or, if there is a reason, to refuse it.
+func expectVerdict(ctx context.Context, sim *framework.Sandbox, name, refusal string) {
+	GinkgoHelper()
+	verdict := HaveCondition("ValidationSucceeded", metav1.ConditionTrue)
+	if refusal != "" {
+		verdict = HaveCondition("ValidationSucceeded", metav1.ConditionFalse, refusal)
+	}
+	Eventually(ctx, func() (client.Object, error) {
+		object := &karpv1alpha1.NodeOverlay{}
+		return object, sim.Client.Get(ctx, client.ObjectKey{Name: name}, object)
+	}).Should(verdict)
 }
 
 var priceRules = framework.Spec{
@@ -145,10 +150,13 @@ var capacityRules = framework.Spec{
 			Expect(capacity.Name(gadget, resource.DecimalSI).Value()).To(BeEquivalentTo(c.gadgets), "gadgets under %s", c.what)
 		}
 
-		By("deleting an overlay")
-		pool := poolUnder(ctx, sim, adding(widget, "1"))
-		sim.Delete(ctx, &karpv1alpha1.NodeOverlay{ObjectMeta: metav1.ObjectMeta{Name: pool.Name + "-0"}})
-		Expect(sim.Deploy(ctx, pool).AwaitReady(ctx)[0].Claim().Status.Capacity).NotTo(HaveKey(widget))
+		By("deleting an overlay, which Karpenter has seen once it accepts the one that was in conflict with it")
+		winner := adding(widget, "1")
+		winner.Capacity[gadget] = resource.MustParse("2")
+		pool := poolUnder(ctx, sim, adding(gadget, "1").refused("Conflict"), winner)
+		sim.Delete(ctx, &karpv1alpha1.NodeOverlay{ObjectMeta: metav1.ObjectMeta{Name: pool.Name + "-1"}})
+		expectVerdict(ctx, sim, pool.Name+"-0", "")
+		Expect(sim.Deploy(ctx, pool).AwaitReady(ctx)[0].Claim().Status.Capacity).To(And(HaveKey(gadget), Not(HaveKey(widget))))
 	},
 }
 
