@@ -18,7 +18,7 @@ import (
 
 // bugSpecs show bugs in Karpenter. Each has a control, which differs only in what sets the bug off.
 func bugSpecs() []framework.Spec {
-	return []framework.Spec{sameNames, networkDriver, capacityAsFilter, sharedClaimElsewhere, twoShares, secondCard, sharedClaimMoves, podsZone}
+	return []framework.Spec{sameNames, networkDriver, capacityAsFilter, sharedClaimElsewhere, twoShares, secondCard, sharedClaimMoves, podsZone, oneDeviceTwice}
 }
 
 // known returns a spec whose control must end as it states, and whose other row would but for the bug.
@@ -159,5 +159,20 @@ var podsZone = known("devices-27", "chooses among the devices on the network tho
 	row{
 		name: "one that the pod selects", layout: network(has(a).in(zoneA), has(b).in(zoneB)),
 		arriving: pods(wants(firstOf(one.of("a"), one.of("b"))).in(zoneB)), launches: launches(anySize + " in B"),
+	},
+)
+
+var oneDeviceTwice = known("devices-31", "gives a request for two devices two different ones, even if they can be shared",
+	framework.KnownBug{
+		Problem: "A request for several devices is given several shares of one. The pod gets a node with too few devices, and stays pending.",
+		Cause:   "dfsExactCount in dynamicresources/allocator.go begins at the first device for each slot, and tryDevice asks only whether a shared one has capacity left",
+	},
+	row{
+		name: "a device with room for one share", layout: layout{small: has(sharedMemory(19)), medium: sharedMemory(10).times(2)},
+		arriving: pods(wants(count(2).using("memory", 10))), launches: launches("medium"),
+	},
+	row{
+		name: "one with room for two", layout: layout{small: has(sharedMemory(20)), medium: sharedMemory(10).times(2)},
+		arriving: pods(wants(count(2).using("memory", 10))), launches: launches("medium"),
 	},
 )

@@ -23,7 +23,7 @@ var (
 )
 
 func count(devices int64) request {
-	return request{DeviceSubRequest: resourcev1.DeviceSubRequest{Count: devices}}
+	return request{DeviceSubRequest: resourcev1.DeviceSubRequest{AllocationMode: resourcev1.DeviceAllocationModeExactCount, Count: devices}}
 }
 
 func firstOf(alternatives ...request) request { return request{alternatives: alternatives} }

@@ -12,11 +12,11 @@ import (
 )
 
 // later are the specs that ask for the first available of several devices, or for all that match, as v1.15 allocates them.
-var later = []string{allDevices.ID, alternatives.ID, partitions.ID, release.ID, podsZone.ID}
+var later = []string{allDevices.ID, alternatives.ID, partitions.ID, release.ID, podsZone.ID, drawnID}
 
 // Specs returns the suite.
 func Specs() []framework.Spec {
-	specs := slices.Concat(requestSpecs(), sharingSpecs(), networkSpecs(), bootSpecs(), disruptionSpecs(), bugSpecs(), []framework.Spec{explainsAllocation, reserved})
+	specs := slices.Concat(requestSpecs(), sharingSpecs(), networkSpecs(), bootSpecs(), disruptionSpecs(), bugSpecs(), drawnSpecs(), []framework.Spec{explainsAllocation, reserved})
 	return lo.Map(specs, func(spec framework.Spec, _ int) framework.Spec {
 		spec.Since = lo.Ternary(slices.Contains(later, spec.ID), "v1.15.0", "v1.14.0")
 		spec.Settings.Flags = lo.Assign(spec.Settings.Flags, map[string]string{"ignore-dra-requests": "false"})

@@ -57,6 +57,7 @@ var others = []Known{
 		"podAffinity.requiredDuringSchedulingIgnoredDuringExecution")},
 	{"devices-23", misplaced("devices"), needing("A pod that shares a claim with the pods of a full node gets a node that it cannot use.",
 		"resourceClaims", "resourceClaimName")},
+	{"devices-31", misplaced("devices"), needing("A request for several devices is given several shares of one.", "capacity.requests", "count=2")},
 	{"devices-24", misplaced("devices"), needing("Of two shares that one claim has of a device, only the last is counted.", "capacity.requests")},
 	{"devices-26", []string{"no-crash/panic/pkg/scheduling"}, needing("Karpenter panics when it simulates moving two pods that share a claim.",
 		"resourceClaims", "resourceClaimName")},
