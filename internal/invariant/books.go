@@ -35,6 +35,9 @@ func judgeBooks(r *record) Verdict {
 	for _, m := range r.machines {
 		b.judgeDrift(m)
 	}
+	for _, o := range r.Observations {
+		b.judgeClasses(o)
+	}
 	for _, s := range r.scrapes {
 		b.judgeMetrics(s)
 	}

@@ -5,8 +5,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
 	"github.com/karpenter-sawhorse/sawhorse/framework/history"
@@ -38,6 +41,30 @@ func TestStatusAgrees(t *testing.T) {
 	})
 }
 
+func TestAPoolFollowsItsNodeClass(t *testing.T) {
+	// broken has a NodeClass that has not been Ready for a time, and a pool that says this of it.
+	broken := func(said metav1.ConditionStatus, length time.Duration, faults ...fault.Spec) func(*story) {
+		return func(s *story) {
+			s.open(func(pool *karpv1.NodePool) {
+				pool.Spec.Template.Spec.NodeClassRef = &karpv1.NodeClassReference{Kind: "Class", Name: "default"}
+				pool.Status.Conditions = append(pool.Status.Conditions, status.Condition{Type: karpv1.ConditionTypeNodeClassReady, Status: said})
+			})
+			for _, f := range faults {
+				s.inject(f)
+			}
+			ready := status.Condition{Status: metav1.ConditionFalse, LastTransitionTime: metav1.NewTime(s.now)}
+			s.wait(length)
+			s.observe("").Classes = map[string]status.Condition{"Class/default": ready}
+		}
+	}
+	judgeCases(t, BooksAgree, []testCase{
+		{"it follows", "", broken(metav1.ConditionFalse, time.Minute)},
+		{"it does not", "node-class: 12:01:21 Class/default had been Ready=False since 12:01:00", broken(metav1.ConditionTrue, time.Minute)},
+		{"it has had no time to", "", broken(metav1.ConditionTrue, 10*time.Second)},
+		{"its watch is stale", "", broken(metav1.ConditionTrue, time.Minute, fault.Spec{Type: fault.StaleWatch})},
+	})
+}
+
 // rightMetrics are those of a pool with one node and one pod.
 const rightMetrics = `karpenter_cluster_state_node_count 1
 karpenter_nodeclaims_created_total{nodepool="pool"} 1
@@ -66,6 +93,10 @@ func TestMetricsAgree(t *testing.T) {
 		}
 	}
 	adding := func(series string) func(*story) { return scraped("", series+"\n", 0) }
+	transition := func(labels string) string {
+		const name = "operator_nodeclaim_status_condition_transition_seconds"
+		return name + "_sum{" + labels + "} -9\n" + name + "_count{" + labels + "} 1"
+	}
 	const negativeOverhead = `karpenter_nodes_system_overhead{resource_type="cpu"} -1.99`
 	remove := func(s *story, pod *corev1.Pod) { s.remove(pod) }
 	judgeCases(t, BooksAgree, []testCase{
@@ -102,6 +133,8 @@ func TestMetricsAgree(t *testing.T) {
 			s.observe(negativeOverhead + "\n")
 		}},
 		{"a negative duration", "negative/karpenter_pods_bound_duration_seconds", adding("karpenter_pods_bound_duration_seconds_sum -9\nkarpenter_pods_bound_duration_seconds_count 2")},
+		{"that of a step which was taken back", "negative/step-taken-back", adding(transition(`status="True",type="Initialized"`))},
+		{"that of a step which was taken", "negative/operator_nodeclaim_status", adding(transition(`status="Unknown",type="Initialized"`))},
 		{"durations that were cut to whole seconds", "", adding("karpenter_pods_bound_duration_seconds_sum -9\nkarpenter_pods_bound_duration_seconds_count 20")},
 		{"a Node's condition that has no time", "", adding("operator_node_status_condition_current_status_seconds 9223372036")},
 		{"the time since the year 1", "absurd/karpenter_wait_seconds", adding("karpenter_wait_seconds 9223372036")},

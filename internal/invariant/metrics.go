@@ -63,10 +63,19 @@ func (a audit) judgeSigns() {
 		case s.name == nodeOverhead && s.value < 0 && a.hasOversizedNode():
 		case math.IsNaN(s.value) || math.IsInf(s.value, 0) || duration && s.value > age.Seconds():
 			a.accuse("absurd/"+s.name, a.at, "%s was %g", s.name, s.value)
+		case s.value < -1 && s.timesALifeCycleStep():
+			a.accuse("negative/step-taken-back", a.at, "%s was %g for a NodeClaim's condition %s", s.name, s.value, s.labels["type"])
 		case duration && s.value < -1, !duration && s.gauge && s.value < -priceError:
 			a.accuse("negative/"+s.name, a.at, "%s was %g", s.name, s.value)
 		}
 	}
+}
+
+// timesALifeCycleStep reports whether a series is of how long a NodeClaim stayed launched, registered or initialized.
+func (s series) timesALifeCycleStep() bool {
+	steps := []string{karpv1.ConditionTypeLaunched, karpv1.ConditionTypeRegistered, karpv1.ConditionTypeInitialized, "Ready"}
+	return strings.HasSuffix(s.name, "_condition_transition_seconds") && s.labels["status"] == "True" && slices.Contains(steps, s.labels["type"]) &&
+		(strings.HasPrefix(s.name, "operator_nodeclaim_") || s.labels["kind"] == "NodeClaim")
 }
 
 // hasOversizedNode tells whether a Node offers more than its capacity, as those of Karpenter's own KWOK provider do.
@@ -217,12 +226,6 @@ func (a audit) judgeCost(pool *karpv1.NodePool) {
 // repriced reports whether a pool's prices may have changed. Karpenter's costs follow only once an hour.
 func (r *record) repriced(pool *karpv1.NodePool) bool {
 	return r.gated("NodeOverlay") || len(r.edits[classOf(pool)]) > 0
-}
-
-// classOf names a pool's NodeClass as a mark does.
-func classOf(pool *karpv1.NodePool) string {
-	class := lo.FromPtr(pool.Spec.Template.Spec.NodeClassRef)
-	return class.Kind + "/" + class.Name
 }
 
 // expect compares the series of a gauge about an object with amounts. No series is the same as zero.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/awslabs/operatorpkg/status"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -25,15 +26,19 @@ type Observation struct {
 	Volumes        corev1.PersistentVolumeList
 	StorageClasses storagev1.StorageClassList
 	Overlays       karpv1alpha1.NodeOverlayList
+	// Classes has the condition Ready of each NodeClass, by Kind/name.
+	Classes map[string]status.Condition
 }
 
 // Observe makes an observation. metrics may be nil, and now gives the cluster's time.
-func Observe(ctx context.Context, api client.Reader, metrics func(context.Context) (string, error), now func() time.Time) (Observation, error) {
-	var o Observation
+func Observe(ctx context.Context, api client.Client, metrics func(context.Context) (string, error), now func() time.Time) (o Observation, err error) {
 	for _, list := range []client.ObjectList{&o.DaemonSets, &o.Claims, &o.Volumes, &o.StorageClasses, &o.Overlays} {
 		if err := api.List(ctx, list); err != nil && !meta.IsNoMatchError(err) { // older releases have no overlays
 			return o, fmt.Errorf("listing %T for the judges: %w", list, err)
 		}
+	}
+	if o.Classes, err = readClasses(ctx, api); err != nil {
+		return o, fmt.Errorf("reading the NodeClasses for the judges: %w", err)
 	}
 	if metrics != nil {
 		// A controller that has crashed has none. That is for no-crash to tell, and the books are then not judged.

@@ -57,6 +57,7 @@ func under(signature, start string) bool { return strings.HasPrefix(signature+"/
 var known = map[string]string{
 	BooksAgree + "/outlives/karpenter_nodepools_allowed_disruptions":     "nothing deletes the series of a pool's budgets (karpenter#2344)",
 	BooksAgree + "/outlives/karpenter_nodepools_nodes_consuming_budgets": "nothing deletes the series of a pool's budgets (karpenter#2344)",
+	BooksAgree + "/negative/step-taken-back":                             "the life cycle writes conditions from a stale cache, and the metric keeps that for good",
 	RestartChangesNothing + "/last-pod-event":                            "every pod that is listed at the start counts as newly bound (karpenter#1965)",
 }
 

@@ -26,7 +26,7 @@ import (
 )
 
 func knownSpecs() []framework.Spec {
-	return []framework.Spec{busyNodeStays, forgetsLateClaim, forgetsVeryLateClaim, replacementStays, consolidatesAfterEdit, repairmode.Legacy.Only(countsPodOnce)}
+	return []framework.Spec{busyNodeStays, forgetsLateClaim, forgetsVeryLateClaim, replacementStays, consolidatesAfterEdit, repairmode.Legacy.Only(countsPodOnce), staysInitialized}
 }
 
 var busyNodeStays = framework.Spec{
@@ -183,6 +183,37 @@ var countsPodOnce = framework.Spec{
 		sim.Await(ctx, steps.PodDeleted(nodes[0]), problem.Toleration+sim.Timeouts.Provision)
 		sim.Eventually(ctx, drained).Should(BeNumerically(">", before))
 		sim.ExpectFixed(func(g Gomega) { g.Consistently(ctx, drained).Within(10 * timing.DrainPoll).Should(Equal(before + 1)) })
+	},
+}
+
+var staysInitialized = framework.Spec{
+	ID:    "apiserver-16",
+	Name:  "keeps a NodeClaim initialized whose Node turns NotReady while its watch of NodeClaims is behind",
+	Needs: needs(fault.Spec{Type: fault.StaleWatch}, fault.Spec{Type: fault.NotReady}), MaxNodes: 2, Takes: 2 * time.Minute,
+	KnownBug: &framework.KnownBug{
+		Problem: "A NodeClaim that is initialized turns uninitialized again, and the time that it was Ready is counted as negative.",
+		Cause:   "Reconcile in pkg/controllers/nodeclaim/lifecycle/controller.go patches the whole list of conditions from its cache, with no optimistic lock",
+	},
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		pool := sim.NodePool(ctx, nodepool.StartupTaint(steps.Warming))
+		sim.Deploy(ctx, pool, workload.Replicas(2), workload.OnePerNode())
+		control, node := pool.Nth(ctx, 1, sim.Timeouts.Provision), pool.Nth(ctx, 2, sim.Timeouts.Provision)
+		sim.Eventually(ctx, pool.Machines).Within(sim.Timeouts.Provision).Should(HaveEach(
+			HaveField("Claim()", HaveCondition(karpv1.ConditionTypeInitialized, metav1.ConditionUnknown, "StartupTaintsExist"))))
+		initialized := HaveCondition(karpv1.ConditionTypeInitialized, metav1.ConditionTrue)
+		warmAndFail := func(machine history.Machine) {
+			steps.Warm(ctx, sim, machine)
+			sim.Await(ctx, sim.Inject(ctx, fault.Spec{Type: fault.NotReady}, machine).Onset, sim.Timeouts.React)
+		}
+
+		By("letting a node fail just after its initialization")
+		warmAndFail(control)
+		sim.Consistently(ctx, control.Claim).Within(sim.Timeouts.React).Should(initialized)
+
+		By("doing the same before Karpenter has heard of that initialization")
+		sim.Inject(ctx, fault.Spec{Type: fault.StaleWatch, Requests: fault.Watches("nodeclaims"), Delay: seconds(30)})
+		warmAndFail(node)
+		sim.ExpectFixed(func(g Gomega) { g.Consistently(ctx, node.Claim).Within(sim.Timeouts.React).Should(initialized) })
 	},
 }
 
