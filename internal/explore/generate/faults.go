@@ -36,8 +36,11 @@ func (g *generator) inject(spec fault.Spec, provoke bool) []cases.Step {
 func (g *generator) nodeFault() []cases.Step {
 	spec := fault.Spec{Count: pick[int32](g, 1, 1, 2), Type: pick(g,
 		fault.NotReady, fault.Silent, fault.DiskPressure, fault.NodeCondition, fault.NodeCondition, fault.Flapping,
-		fault.Vanishes, fault.Interrupted, fault.Drifts, fault.SlowShutdown, fault.StuckVolume, fault.HostFails,
+		fault.Vanishes, fault.Interrupted, fault.Drifts, fault.SlowShutdown, fault.HostFails,
 	)}
+	if (g.Has("volumes") || g.Has("volumeClaimTemplates")) && g.chance(0.5) {
+		return g.inject(fault.Spec{Type: fault.StuckVolume, Duration: lasting(2 * time.Minute)}, true)
+	}
 	switch spec.Type {
 	case fault.NodeCondition:
 		// The fake cloud's own conditions are tolerated for less than a minute.
@@ -54,7 +57,7 @@ func (g *generator) nodeFault() []cases.Step {
 			spec.Duration = lasting(12 * time.Minute) // until it is repaired
 		}
 	}
-	return g.inject(spec, spec.Type == fault.SlowShutdown || spec.Type == fault.StuckVolume || g.chance(0.3))
+	return g.inject(spec, spec.Type == fault.SlowShutdown || g.chance(0.3))
 }
 
 // cloudFault hits launches, and the provider's other calls.

@@ -78,6 +78,10 @@ func New(random *rand.Rand) cases.Case {
 	for range pick(g, 1, 2, 2, 3, 3, 4) {
 		g.addStep()
 	}
+	// Whatever the case has built then has to be moved.
+	if g.chance(0.3) {
+		g.then(g.driftAll)
+	}
 	return g.Case
 }
 
@@ -109,6 +113,7 @@ var themes = [][]string{
 	{"devices", "daemon sets", "several zones"},
 	{"own nodes", "spread", "spread options", "pod anti-affinity", "taints"},
 	{"volumes", "missing storage", "restarts"},
+	{"volumes", "node faults", "grace period"},
 	{"buffers", "limits"},
 }
 

@@ -14,10 +14,7 @@ import (
 	"github.com/karpenter-sawhorse/sawhorse/internal/explore/cases"
 )
 
-// addStep adds something after the last step: soon enough to meet Karpenter in the middle of its answer to that, or later.
 func (g *generator) addStep() {
-	last := lo.LastOrEmpty(g.Steps)
-	at := last.At + last.Downtime + time.Duration(pick(g, 2, 8, 20, 30, 45, 60, 75, 90, 120))*time.Second
 	kinds := []func() []cases.Step{g.scale, g.scale, g.scale, g.editPool, g.editPool, g.driftPool, g.deleteObject, g.deleteRunning}
 	if !g.theirs {
 		kinds = append(kinds, g.newWorkload, g.newWorkload, g.newSurrounding, g.editClass)
@@ -30,11 +27,16 @@ func (g *generator) addStep() {
 			kinds = append(kinds, slices.Repeat([]func() []cases.Step{optional.B}, 5)...)
 		}
 	}
-	var steps []cases.Step
-	for len(steps) == 0 { // deleteRunning always has one
-		steps = pick(g, kinds...)()
+	for before := len(g.Steps); len(g.Steps) == before; { // deleteRunning always has one
+		g.then(pick(g, kinds...))
 	}
-	for _, step := range steps {
+}
+
+// then adds steps after the last: soon enough to meet Karpenter in the middle of its answer to that, or later.
+func (g *generator) then(draw func() []cases.Step) {
+	last := lo.LastOrEmpty(g.Steps)
+	at := last.At + last.Downtime + time.Duration(pick(g, 2, 8, 20, 30, 45, 60, 75, 90, 120))*time.Second
+	for _, step := range draw() {
 		step.At += at
 		g.Steps = append(g.Steps, step)
 	}
@@ -80,7 +82,7 @@ func (g *generator) scale() []cases.Step {
 func (g *generator) rollOut() []cases.Step {
 	return g.editOne(g.live("Deployment", "StatefulSet", "DaemonSet"), func(o cases.Object) cases.Step {
 		if g.theirs || g.chance(0.6) {
-			return set(o, g.revision(), "spec", "template", "metadata", "annotations", "example.com/revision")
+			return g.revise(o)
 		}
 		key, values := g.nodeLabel()
 		return set(o, pick(g, values...), "spec", "template", "spec", "nodeSelector", key)
@@ -95,9 +97,16 @@ func (g *generator) ungate() []cases.Step {
 }
 
 func (g *generator) driftPool() []cases.Step {
-	return g.editOne(g.live("NodePool"), func(pool cases.Object) cases.Step {
-		return set(pool, g.revision(), "spec", "template", "metadata", "annotations", "example.com/revision")
-	})
+	return g.editOne(g.live("NodePool"), g.revise)
+}
+
+func (g *generator) driftAll() []cases.Step {
+	return lo.Map(g.live("NodePool"), func(pool cases.Object, _ int) cases.Step { return g.revise(pool) })
+}
+
+// revise changes the template of a pool or a workload, in a way that means nothing else.
+func (g *generator) revise(o cases.Object) cases.Step {
+	return set(o, g.revision(), "spec", "template", "metadata", "annotations", "example.com/revision")
 }
 
 func (g *generator) editPool() []cases.Step {

@@ -197,7 +197,7 @@ func (g *generator) budget(workload metav1.ObjectMeta) cases.Object {
 	} else {
 		budget.Spec.MaxUnavailable = &amount
 	}
-	if g.chance(0.3) {
+	if g.on("unready pods") && g.chance(0.6) {
 		budget.Spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)
 	}
 	return manifest(budget)
