@@ -26,6 +26,7 @@ func Specs() []framework.Spec {
 		podEventSpecs(),
 		budgetSpecs(),
 		deletionSpecs(),
+		[]framework.Spec{cheapestToDisruptFirst},
 		replacementSpecs(),
 		capacityTypeSpecs(),
 		emptinessSpecs(),

@@ -14,7 +14,7 @@ import (
 
 // Specs returns the suite.
 func Specs() []framework.Spec {
-	specs := slices.Concat(removalSpecs(), validationSpecs(), pendingSpecs(), objectSpecs(), decisionSpecs(), schedulerSpecs(), eventSpecs(), []framework.Spec{idleLoop, budgetShown})
+	specs := slices.Concat(removalSpecs(), validationSpecs(), pendingSpecs(), objectSpecs(), decisionSpecs(), schedulerSpecs(), eventSpecs(), []framework.Spec{idleLoop, budgetShown, costFollows})
 	return lo.Map(specs, func(spec framework.Spec, _ int) framework.Spec {
 		spec.Needs = slices.Concat(spec.Needs, []provider.Capability{provider.Metrics})
 		return spec

@@ -29,6 +29,7 @@ func healthSpecs() []framework.Spec {
 			func(ctx context.Context, sim *framework.Sandbox, pool *framework.Pool) history.Moment {
 				sim.KillController(ctx)
 				sim.StartController(ctx)
+				steps.Fill(ctx, sim, pool, 2) // one success does not outweigh the two timeouts
 				Consistently(ctx, pool.Get).Within(sim.Timeouts.React).Should(HaveCondition(karpv1.ConditionTypeNodeRegistrationHealthy, metav1.ConditionFalse))
 				return pool.Nudge(ctx)
 			}),
@@ -55,7 +56,7 @@ func registrationHealth(variant, phrase string, needs []provider.Capability, edi
 			Eventually(ctx, pool.Get).Should(healthy(metav1.ConditionTrue))
 
 			By("launching two nodes that never register, a while apart")
-			sim.Inject(ctx, fault.Spec{Type: fault.NeverRegisters})
+			broken := sim.Inject(ctx, fault.Spec{Type: fault.NeverRegisters})
 			web.Scale(ctx, 2)
 			first := pool.Nth(ctx, 2, sim.Timeouts.Provision)
 			sim.Never(ctx, 4*sim.Timeouts.React, first.Registered)
@@ -67,10 +68,17 @@ func registrationHealth(variant, phrase string, needs []provider.Capability, edi
 			Consistently(ctx, pool.Get).Within(sim.Timeouts.React).Should(healthy(metav1.ConditionTrue))
 			sim.AwaitDue(ctx, second.Deleted, second.Created(), timing.RegistrationTimeout, 0)
 			Eventually(ctx, pool.Get).Should(HaveCondition(karpv1.ConditionTypeNodeRegistrationHealthy, metav1.ConditionFalse, "RegistrationFailed"))
+			sim.AwaitGone(ctx, sim.Timeouts.Terminate, first, second)
 
 			By("making the edit")
+			broken.Lift(ctx)
 			edit(ctx, sim, pool)
 			Eventually(ctx, pool.Get).Should(healthy(metav1.ConditionUnknown))
+
+			By("launching a node that registers, whose outcome is then the only one")
+			web.Scale(ctx, len(pool.Machines())+1)
+			web.AwaitReady(ctx)
+			Eventually(ctx, pool.Get).Should(healthy(metav1.ConditionTrue))
 		},
 	}
 }

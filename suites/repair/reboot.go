@@ -18,6 +18,7 @@ import (
 	. "github.com/karpenter-sawhorse/sawhorse/framework/match"
 	"github.com/karpenter-sawhorse/sawhorse/framework/nodepool"
 	"github.com/karpenter-sawhorse/sawhorse/framework/provider"
+	"github.com/karpenter-sawhorse/sawhorse/framework/workload"
 	"github.com/karpenter-sawhorse/sawhorse/suites/steps"
 	"github.com/karpenter-sawhorse/sawhorse/suites/steps/repairmode"
 	"github.com/karpenter-sawhorse/sawhorse/suites/timing"
@@ -35,7 +36,7 @@ func needsRebootsAnd(more ...provider.Capability) []provider.Capability {
 }
 
 func rebootSpecs() []framework.Spec {
-	return append(inMode(repairmode.Default, curedByReboot, emptyNodeReboot, rebootAcrossRestart, incurable, oneRebootAtATime),
+	return append(inMode(repairmode.Default, curedByReboot, rebootTimed, emptyNodeReboot, rebootAcrossRestart, incurable, oneRebootAtATime),
 		repairmode.Legacy.Only(legacyNeverReboots))
 }
 
@@ -85,6 +86,26 @@ func bootIDs(node history.Machine) []string {
 	return lo.Uniq(lo.FilterMap(node.NodeChanges(), func(change history.Change[*corev1.Node], _ int) (string, bool) {
 		return change.Object.Status.NodeInfo.BootID, change.Object.Status.NodeInfo.BootID != ""
 	}))
+}
+
+var rebootTimed = framework.Spec{
+	ID: "repair-15", Variant: "metrics",
+	Name:  "counts a reboot that succeeds, and times it from the decision and from the cloud's answer",
+	Needs: needsRebootsAnd(provider.Metrics), MaxNodes: 1, Takes: 4 * time.Minute,
+	Body: func(ctx SpecContext, sim *framework.Sandbox) {
+		node := sim.Deploy(ctx, sim.NodePool(ctx), workload.SlowToStop(20*time.Second)).AwaitReady(ctx)[0]
+		succeeded := rebootsEndedAs(ctx, sim, "succeeded")
+		count, before := succeeded(), sim.Scrape(ctx)
+		r := callForReboot(ctx, sim, node, rebootPolicy(sim), untilReboot)
+		sim.Await(ctx, r.issued, sim.Timeouts.Terminate)
+		r.expectBack(ctx, sim)
+
+		Eventually(ctx, succeeded).Should(Equal(count + 1))
+		for name, since := range map[string]history.Moment{"nodes_reboot_duration_seconds": r.requested(), "nodes_reboot_recovery_duration_seconds": r.issued()} {
+			Eventually(ctx, func() float64 { return sim.Scrape(ctx).Sum(name, nil) - before.Sum(name, nil) }).
+				Should(BeNumerically("~", r.succeeded().At.Sub(since.At).Seconds(), 2*history.Skew.Seconds()), "the seconds in %s", name)
+		}
+	},
 }
 
 var curedByReboot = framework.Spec{

@@ -57,12 +57,12 @@ var plannedLimit = framework.Spec{
 
 var unknownDriver = framework.Spec{
 	ID: "storage-05", Variant: "unknown-driver",
-	Name:  "counts a pod that was put on a node by name, though the drivers of its unbound claims cannot be told",
+	Name:  "counts a pod that was put on a node by name, though the drivers of its unbound and missing claims cannot be told",
 	Needs: []provider.Capability{provider.NamedSizes}, MaxNodes: 2, Takes: time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
 		pool, most := sim.NodePool(ctx), workload.CPU("1200m")
 		node := sim.Deploy(ctx, pool).AwaitReady(ctx)[0]
-		sim.Pod(ctx, pool, most, claimed(ctx, sim, claimOf("", "")), ephemeral(claimOf("sawhorse-no-such-class", "")),
+		sim.Pod(ctx, pool, most, claimed(ctx, sim, claimOf("", "")), ephemeral(claimOf("sawhorse-no-such-class", "")), named("absent"),
 			func(t *workload.Template) { t.Pod.Spec.NodeName = node.NodeName() })
 
 		Expect(sim.Deploy(ctx, pool, most).AwaitReady(ctx)).NotTo(ContainElement(node))

@@ -133,6 +133,9 @@ func ExpectReplaced(ctx context.Context, sim *framework.Sandbox, from history.Mo
 	sim.Expect(hosts).To(HaveLen(1))
 	for _, node := range nodes {
 		sim.Expect(node.Deleted()).To(ComeAfter(hosts[0].Initialized()))
+		if !sim.KarpenterBefore("v1.15.0") {
+			sim.Expect(node.Events()).To(HaveEvent("ConsolidationCandidate"))
+		}
 	}
 	return hosts[0]
 }
