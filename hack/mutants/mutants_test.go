@@ -35,11 +35,12 @@ func TestEveryBugFitsKarpenterAndNamesSpecsThatExist(t *testing.T) {
 
 func TestBadOptionsSayWhy(t *testing.T) {
 	for message, opts := range map[string]options{
-		"no regular expression": {selection: "(", mostSpecs: 1},
-		"no bug's name matches": {selection: "^absent$", mostSpecs: 1},
-		"cannot be -1":          {sample: -1, mostSpecs: 1},
-		"must be 1 or more":     {sample: 1},
-		"artifacts in COVERAGE": {sample: 1, mostSpecs: 1, coverage: t.TempDir()},
+		"no regular expression": {selection: "(", mostSpecs: 1, procs: 1},
+		"no bug's name matches": {selection: "^absent$", mostSpecs: 1, procs: 1},
+		"cannot be -1":          {sample: -1, mostSpecs: 1, procs: 1},
+		"SPECS is":              {sample: 1, procs: 1},
+		"PROCS is":              {sample: 1, mostSpecs: 1},
+		"artifacts in COVERAGE": {sample: 1, mostSpecs: 1, procs: 1, coverage: t.TempDir()},
 	} {
 		NewWithT(t).Expect(run(t.Context(), opts)).To(MatchError(ContainSubstring(message)))
 	}
