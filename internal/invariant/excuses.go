@@ -130,9 +130,12 @@ type wait struct {
 	pod life[*corev1.Pod]
 }
 
+// still is when nothing changed, and nothing was in Karpenter's way.
+func (r *record) still() spans { return r.run().without(union(r.hindered, r.changed, r.moving)) }
+
 func (r *record) waits() []wait {
 	pass := r.pass()
-	still := r.run().without(union(r.hindered, r.changed, r.moving)).lasting(pass)
+	still := r.still().lasting(pass)
 	return lo.FlatMap(r.pods, func(pod life[*corev1.Pod], _ int) []wait {
 		if daemon(pod.last()) {
 			return nil

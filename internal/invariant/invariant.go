@@ -32,6 +32,7 @@ const (
 	DisruptionStrandsNobody = "disruption-strands-nobody"
 	NothingIsStuck          = "nothing-is-stuck"
 	BooksAgree              = "books-agree"
+	RestIsQuiet             = "rest-is-quiet"
 	RestartChangesNothing   = "restart-changes-nothing"
 	DisturbancePasses       = "disturbance-passes"
 )
@@ -55,6 +56,7 @@ func judges() []Invariant {
 		{DisruptionStrandsNobody, "Voluntary disruption leaves every pod a place, costs no more, and ends.", unlessShared(judgeDisruption)},
 		{NothingIsStuck, "No node stays as it is with nothing that holds it.", unlessShared(judgeStuck)},
 		{BooksAgree, "NodePools' status, the condition Drifted and the metrics agree with the objects.", unlessShared(judgeBooks)},
+		{RestIsQuiet, "At rest no reconciliation keeps failing, and no write or event repeats. Judged in a search's cases.", judgeQuiet},
 		{RestartChangesNothing, "A restart at rest changes no node and no gauge. Judged on request.", judgeRestarts},
 		{DisturbancePasses, "A run with a passing fault ends no worse than one without. Judged on request.", judgeDisturbance},
 	}
@@ -102,6 +104,8 @@ type Evidence struct {
 
 	// OnlyInvariants leaves out the judges, which rely on the history's marks to tell a user's doing from Karpenter's.
 	OnlyInvariants bool
+	// ExpectsQuiet asks for the judge of errors and writes at rest, which a spec or a user's scenario may cause on purpose.
+	ExpectsQuiet bool
 	// Shared says that the cluster has pods and pools that the history does not show.
 	Shared bool
 	// Karpenter is the controller's release. One that cannot be read counts as the newest.

@@ -55,6 +55,7 @@ func judgeUse(r *record) Verdict {
 	})
 	for _, m := range r.machines {
 		l.judgeTemplate(m)
+		l.judgeTaints(m)
 	}
 	for _, n := range forLaunches {
 		l.judgeFit(n)

@@ -29,7 +29,8 @@ func TestStoredHistories(t *testing.T) {
 		if _ = file.Close(); err != nil {
 			t.Fatalf("%s: %v", path, err)
 		}
-		for _, verdict := range Judge(Evidence{History: h}) {
+		log, unread := os.ReadFile(filepath.Join(filepath.Dir(path), "controller.log"))
+		for _, verdict := range Judge(Evidence{History: h, Log: log, HasLog: unread == nil, ExpectsQuiet: true}) {
 			for _, finding := range verdict.Findings {
 				t.Errorf("%s: %s: %s", filepath.Base(filepath.Dir(path)), finding.Signature, finding)
 			}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -38,6 +39,19 @@ func (l *launches) judgeTemplate(m machine) {
 	})
 	if len(origins) > 0 && !slices.Contains(differences, "") {
 		l.verdict.accuse("unlike-pool/"+differences[0], m.claim[0].At, "%s was made from %s, and does not have its %s", m, origins[0], differences[0])
+	}
+}
+
+// judgeTaints finds a Node that loses a taint which is not Karpenter's, in a write by which Karpenter marks or unmarks it.
+func (l *launches) judgeTaints(m machine) {
+	for i, change := range lo.Drop(m.node, 1) {
+		before := m.node[i].Object
+		lost, found := lo.Find(before.Spec.Taints, func(taint corev1.Taint) bool {
+			return !strings.HasPrefix(taint.Key, "karpenter.sh/") && !history.Tainted(taint.Key)(change.Object)
+		})
+		if found && !slices.Equal(traces(before), traces(change.Object)) && !l.edited("Node", before.Name, change.At) {
+			l.verdict.accuse("taint-lost", change.At, "Karpenter took the taint %s off %s", lost.Key, before)
+		}
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -39,6 +40,23 @@ func TestNodeClaimsFollowTheirTemplate(t *testing.T) {
 		{"a grace period", "unlike-pool/grace-period", from(func(pool *karpv1.NodePool) {
 			pool.Spec.Template.Spec.TerminationGracePeriod = &metav1.Duration{Duration: time.Hour}
 		}, time.Minute)},
+	})
+}
+
+func TestNodesKeepOtherPeoplesTaints(t *testing.T) {
+	retainted := func(keys ...string) func(*story) {
+		return func(s *story) {
+			h := s.node()
+			for _, keys := range [][]string{{"dedicated"}, keys} {
+				h.node.Spec.Taints = lo.Map(keys, func(key string, _ int) corev1.Taint { return corev1.Taint{Key: key} })
+				s.see(h.node)
+			}
+		}
+	}
+	judgeCases(t, LaunchesAreUsed, []testCase{
+		{"Karpenter's is added", "", retainted("dedicated", karpv1.DisruptedTaintKey)},
+		{"Karpenter's replaces the other", "taint-lost", retainted(karpv1.DisruptedTaintKey)},
+		{"somebody else lifts it", "", retainted()},
 	})
 }
 

@@ -22,7 +22,7 @@ type Verdict struct {
 	// NotJudged says what evidence was missing.
 	NotJudged string
 
-	// unasked marks a judge that needs a restart or a second run, and had none.
+	// unasked marks a judge that must be asked for, as by a restart or a second run, and was not.
 	unasked bool
 }
 

@@ -99,7 +99,7 @@ func (p *player) recorded(ctx context.Context, c cases.Case, events []scenario.E
 	p.mark(history.Mark{Kind: history.Ended})
 	var findings []invariant.Finding
 	if err = cmp.Or(err, recording.Stop()); err == nil {
-		evidence := invariant.Evidence{History: p.history, Observations: p.observations}
+		evidence := invariant.Evidence{History: p.history, Observations: p.observations, ExpectsQuiet: true}
 		if c.Cloud == nil && !c.Has("sawhorse.test/offering-overrides") { // or the provider does not know what is sold
 			evidence.Offerings = p.env.Provider.Offerings
 		}
