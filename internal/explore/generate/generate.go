@@ -218,7 +218,7 @@ func (g *generator) freeName(namespace string, kinds []string, names ...string) 
 	}
 	name := lo.FindOrElse(names, names[0], func(name string) bool { return !taken(name) })
 	for n := 2; taken(name); n++ {
-		name = names[0] + "-" + strconv.Itoa(n)
+		name = names[0] + strconv.Itoa(n) // with a dash, it could be that of a StatefulSet's pod
 	}
 	return name
 }

@@ -60,6 +60,14 @@ func TestAFewHundredCasesUseTheWholeAPI(t *testing.T) {
 	}
 }
 
+func TestNoWorkloadHasTheNameOfAStatefulSetsPod(t *testing.T) {
+	for seed := range 400 {
+		for _, o := range lo.Filter(draw(seed).Applied(), func(o cases.Object, _ int) bool { return cases.RunsPods(o) }) {
+			NewWithT(t).Expect(o.GetName()).NotTo(MatchRegexp(`-\d+$`))
+		}
+	}
+}
+
 func TestAVariedCaseStaysSmall(t *testing.T) {
 	g, random := NewWithT(t), seeded(1)
 	c := New(random)
