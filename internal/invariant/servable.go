@@ -295,7 +295,7 @@ func repelledKeys(a, b *corev1.Pod) []string {
 }
 
 // spreadOf returns the test for a new Node that keeps a pod within its skew. Karpenter also counts domains that have no
-// Node yet, which is its design, so every domain that anything mentions counts here.
+// Node yet, which is its design, so each that any pool names or can launch in counts here.
 func (c cluster) spreadOf(pod *corev1.Pod, spread corev1.TopologySpreadConstraint) func(*corev1.Node) bool {
 	key := spread.TopologyKey
 	most, fewest := map[string]int32{}, map[string]int32{}
@@ -313,7 +313,8 @@ func (c cluster) spreadOf(pod *corev1.Pod, spread corev1.TopologySpreadConstrain
 	if c.Offerings != nil && spread.MinDomains == nil && key != corev1.LabelHostname {
 		domains := lo.MapToSlice(c.nodes, func(_ string, node *corev1.Node) string { return node.Labels[key] })
 		for _, pool := range c.pools {
-			for _, r := range requirement.Of(pool) {
+			required := requirement.Of(pool)
+			for _, r := range required {
 				if r.Key == key {
 					domains = append(domains, r.Values...)
 				}
@@ -322,7 +323,12 @@ func (c cluster) spreadOf(pod *corev1.Pod, spread corev1.TopologySpreadConstrain
 			if len(offerings) == 0 {
 				domains = append(domains, requirement.Unheard)
 			}
-			domains = append(domains, lo.Map(offerings, func(o provider.Offering, _ int) string { return o.Labels[key] })...)
+			domains = append(domains, lo.FilterMap(offerings, func(o provider.Offering, _ int) (string, bool) {
+				ruledOut := func(r corev1.NodeSelectorRequirement) bool {
+					return o.Labels[r.Key] != "" && !required.Allows(r.Key, o.Labels[r.Key])
+				}
+				return o.Labels[key], !slices.ContainsFunc(required, ruledOut)
+			})...)
 		}
 		least = lo.Min(lo.Map(lo.Compact(domains), func(domain string, _ int) int32 { return fewest[domain] }))
 	}

@@ -103,7 +103,8 @@ func TestNothingWaitsInVain(t *testing.T) {
 			o.DaemonSets.Items = append(o.DaemonSets.Items, set)
 		})},
 		{"a spread with room", "servable/topology-spread", refused(peers("a", "b"), spread)},
-		{"a spread that waits for a zone without nodes", "", refused(peers("a"), spread)},
+		{"a spread that waits for a zone without nodes", "", refused(func(s *story) { peers("a")(s); s.open(requiring(zone, "a", "c")) }, spread)},
+		{"a spread that waits for a zone which the pool rules out", "servable/topology-spread", refused(peers("a"), spread)},
 		{"a zone that is free", "servable/pod-anti-affinity", refused(peers("b"), apart)},
 		{"a zone that is taken", "", refused(peers("a"), apart)},
 		{"company in reach", "servable/pod-affinity", refused(peers("a"), together)},

@@ -36,6 +36,7 @@ var (
 
 const (
 	otherPoolsDomain = "Pods that spread stay Pending for a domain that only a pool which they cannot use offers."
+	unsoldDomain     = "A pod that spreads stays Pending for a value that only offerings which its pool rules out have."
 	removedAsEmpty   = "A node whose new pod Karpenter has not yet heard of is removed as empty."
 )
 
@@ -63,6 +64,10 @@ var others = []Known{
 		"resourceClaims", "resourceClaimName")},
 	{"found-daemon-overhead", misplaced("resources"), needing("Until Karpenter has seen a DaemonSet's pod, it leaves no room for what admission adds to it.",
 		"LimitRange", "DaemonSet")},
+	{"found-spread-over-unsold-values", unservedSpread, needing(unsoldDomain, "topologyKey=node.kubernetes.io/instance-type")},
+	{"found-spread-over-unsold-values", unservedSpread, needing(unsoldDomain, "topologyKey=sawhorse.test/zone-id")},
+	{"found-contradictory-selector", append(misplaced("node-affinity"), "launches-are-used/unfit/node-affinity"),
+		needing("A pod that asks for two values of one custom label gets a node without that label.", "affinity.nodeAffinity", "matchExpressions.key=example.com/rank")},
 	// A run would not survive this one, so it is in examples/findings.
 	{"less-than-zero", []string{"no-crash/panic/pkg/scheduling.(*Requirement).Any"}, needing("A requirement that a custom label be less than 0 makes Karpenter panic.",
 		"operator=Lt")},
