@@ -81,8 +81,9 @@ func (d *disruptions) judgeEmptiness() {
 func (d *disruptions) judgeSuccessor(w wait) {
 	pod := w.pod.latest(w.to.Add(-time.Nanosecond))
 	before, found := lo.Last(lo.Filter(d.evictions[ownerOf(pod)], func(old life[*corev1.Pod], _ int) bool {
-		revision := appsv1.ControllerRevisionHashLabelKey
-		return old.since(history.Evicted).Before(w.pod[0].At.Add(history.Skew)) && old.last().Labels[revision] == pod.Labels[revision]
+		// A StatefulSet's pod stands in only for the one of its name, whose volumes it has.
+		alike := lo.EveryBy([]string{appsv1.ControllerRevisionHashLabelKey, appsv1.StatefulSetPodNameLabel}, func(key string) bool { return old.last().Labels[key] == pod.Labels[key] })
+		return alike && old.since(history.Evicted).Before(w.pod[0].At.Add(history.Skew))
 	}))
 	if !found {
 		return

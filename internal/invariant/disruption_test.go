@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
@@ -21,6 +23,20 @@ func TestDisruptionStrandsNobody(t *testing.T) {
 			s.retire(h, reason, pod)
 			s.pending("web")
 			meanwhile(s)
+			s.wait(time.Minute)
+		}
+	}
+	// stateful does the same to web-0 of a StatefulSet.
+	stateful := func(waiting string) func(*story) {
+		called := func(name string) func(*corev1.Pod) {
+			return func(pod *corev1.Pod) { pod.Labels[appsv1.StatefulSetPodNameLabel] = name }
+		}
+		return func(s *story) {
+			h := s.node()
+			pod := s.bind(s.pending("web", called("web-0")), h)
+			s.wait(time.Minute)
+			s.retire(h, drifted, pod)
+			s.pending("web", called(waiting))
 			s.wait(time.Minute)
 		}
 	}
@@ -57,6 +73,8 @@ func TestDisruptionStrandsNobody(t *testing.T) {
 	}
 	judgeCases(t, DisruptionStrandsNobody, []testCase{
 		{"a pod without a place", "stranded/Drifted/other", succeeded(drifted, nothing)},
+		{"a StatefulSet's pod without a place", "stranded/Drifted", stateful("web-0")},
+		{"another pod of that StatefulSet", "", stateful("web-1")},
 		{"a repair", "", succeeded(unhealthy, nothing)},
 		{"a pool that was edited afterwards", "", succeeded(drifted, func(s *story) { s.edit("NodePool/pool") })},
 		{"a place that a new pod took", "", succeeded(drifted, func(s *story) { s.bind(s.pending("batch"), s.node()) })},
