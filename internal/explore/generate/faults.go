@@ -24,10 +24,15 @@ func (g *generator) inject(spec fault.Spec, provoke bool) []cases.Step {
 	name := g.freeName("", []string{"Fault"}, lo.KebabCase(string(spec.Type)))
 	steps := []cases.Step{{Apply: manifest(&fault.Fault{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec})}}
 	if provoke && g.chance(0.8) {
-		for _, step := range pick(g, g.scale, g.scale, g.driftPool, g.deleteRunning)() {
-			step.At += 2 * time.Second
-			steps = append(steps, step)
-		}
+		steps = append(steps, soonAfter(pick(g, g.scale, g.scale, g.driftPool, g.deleteRunning)())...)
+	}
+	return steps
+}
+
+// soonAfter gives a fault the time to take hold before the steps.
+func soonAfter(steps []cases.Step) []cases.Step {
+	for i := range steps {
+		steps[i].At += 2 * time.Second
 	}
 	return steps
 }
@@ -38,9 +43,6 @@ func (g *generator) nodeFault() []cases.Step {
 		fault.NotReady, fault.Silent, fault.DiskPressure, fault.NodeCondition, fault.NodeCondition, fault.Flapping,
 		fault.Vanishes, fault.Interrupted, fault.Drifts, fault.SlowShutdown, fault.HostFails,
 	)}
-	if (g.Has("volumes") || g.Has("volumeClaimTemplates")) && g.chance(0.5) {
-		return g.inject(fault.Spec{Type: fault.StuckVolume, Duration: lasting(2 * time.Minute)}, true)
-	}
 	switch spec.Type {
 	case fault.NodeCondition:
 		// The fake cloud's own conditions are tolerated for less than a minute.
@@ -58,6 +60,12 @@ func (g *generator) nodeFault() []cases.Step {
 		}
 	}
 	return g.inject(spec, spec.Type == fault.SlowShutdown || g.chance(0.3))
+}
+
+// stuckVolumes drains nodes as well, since nothing else waits for a volume.
+func (g *generator) stuckVolumes() []cases.Step {
+	steps := g.inject(fault.Spec{Type: fault.StuckVolume, Duration: lasting(2 * time.Minute)}, false)
+	return append(steps, soonAfter(pick(g, g.driftAll, g.deleteRunning)())...)
 }
 
 // cloudFault hits launches, and the provider's other calls.

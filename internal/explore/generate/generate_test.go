@@ -52,7 +52,7 @@ func TestAFewHundredCasesUseTheWholeAPI(t *testing.T) {
 		"tolerations", "hostIP", "initContainers.restartPolicy", "template.spec.resources", "runtimeClassName", "priorityClassName", "schedulingGates",
 		"DaemonSet", "StatefulSet", "Job", "PodDisruptionBudget", "LimitRange", "NodeOverlay", "CapacityBuffer", "ResourceClaim", "firstAvailable",
 		"volumeClaimTemplates", "ephemeral", "allowedTopologies", "PersistentVolume", "sawhorse.test/reservations",
-		"type=InsufficientCapacity", "type=NodeCondition", "type=StaleWatch", "Fault.spec.requests.verbs", "name=OLDEST", "Node.status",
+		"type=InsufficientCapacity", "type=NodeCondition", "type=StaleWatch", "type=StuckVolume", "Fault.spec.requests.verbs", "name=OLDEST", "Node.status",
 	} {
 		if !lo.SomeBy(drawn, func(c cases.Case) bool { return c.Has(field) }) {
 			t.Errorf("no case has %s", field)

@@ -19,6 +19,9 @@ func (g *generator) addStep() {
 	if !g.theirs {
 		kinds = append(kinds, g.newWorkload, g.newWorkload, g.newSurrounding, g.editClass)
 	}
+	if g.Has("volumes") || g.Has("volumeClaimTemplates") {
+		kinds = append(kinds, g.stuckVolumes, g.stuckVolumes)
+	}
 	for _, optional := range []lo.Tuple2[string, func() []cases.Step]{
 		{A: "rollout", B: g.rollOut}, {A: "node edits", B: g.editNode}, {A: "restarts", B: g.restart}, {A: "bare pods", B: g.ungate},
 		{A: "node faults", B: g.nodeFault}, {A: "cloud faults", B: g.cloudFault}, {A: "API faults", B: g.apiFault},
