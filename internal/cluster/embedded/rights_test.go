@@ -3,6 +3,7 @@ package embedded_test
 import (
 	"path/filepath"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
@@ -28,6 +29,8 @@ func limitsKarpenter(t *testing.T, c *embeddedtest.Cluster) {
 	_, err = karpenter.CoreV1().Secrets("").List(ctx, metav1.ListOptions{})
 	g.Expect(err).To(MatchError(apierrors.IsForbidden, "forbidden"))
 	g.Expect(requests.Requests(ctx)).To(ConsistOf(And(HaveField("String()", "list secrets"), HaveField("Forbidden", true))))
-	g.Expect(karpenter.CoordinationV1().Leases(metav1.NamespaceSystem).Get(ctx, "karpenter-leader-election", metav1.GetOptions{})).
-		To(HaveField("Spec.HolderIdentity", HaveValue(Not(BeEmpty()))))
+
+	// Karpenter is ready once its caches are full, and only then stands for election.
+	g.Eventually(karpenter.CoordinationV1().Leases(metav1.NamespaceSystem).Get, time.Minute).WithArguments(ctx, "karpenter-leader-election", metav1.GetOptions{}).
+		Should(HaveField("Spec.HolderIdentity", HaveValue(Not(BeEmpty()))))
 }
