@@ -62,10 +62,14 @@ func (g *generator) nodeFault() []cases.Step {
 	return g.inject(spec, spec.Type == fault.SlowShutdown || g.chance(0.3))
 }
 
-// stuckVolumes drains nodes as well, since nothing else waits for a volume.
+// stuckVolumes drains nodes as well, since nothing else waits for a volume. Their instances end slowly, because one that
+// is gone frees its volumes, too soon for a judge to tell which came first.
 func (g *generator) stuckVolumes() []cases.Step {
-	steps := g.inject(fault.Spec{Type: fault.StuckVolume, Duration: lasting(2 * time.Minute)}, false)
-	return append(steps, soonAfter(pick(g, g.driftAll, g.deleteRunning)())...)
+	return slices.Concat(
+		g.inject(fault.Spec{Type: fault.StuckVolume, Duration: lasting(2 * time.Minute)}, false),
+		g.inject(fault.Spec{Type: fault.SlowShutdown, Duration: lasting(2 * time.Minute), Delay: lasting(20 * time.Second)}, false),
+		soonAfter(pick(g, g.driftAll, g.deleteRunning)()),
+	)
 }
 
 // cloudFault hits launches, and the provider's other calls.

@@ -75,6 +75,9 @@ func New(random *rand.Rand) cases.Case {
 		g.add(g.workload()...)
 	}
 	g.addSurroundings()
+	if g.on("late objects") {
+		g.then(g.postpone)
+	}
 	for range pick(g, 1, 2, 2, 3, 3, 4) {
 		g.addStep()
 	}
@@ -112,7 +115,7 @@ var themes = [][]string{
 	{"devices", "shared devices"},
 	{"devices", "daemon sets", "several zones"},
 	{"own nodes", "spread", "spread options", "pod anti-affinity", "taints"},
-	{"volumes", "missing storage", "restarts"},
+	{"volumes", "missing storage", "late objects", "restarts"},
 	{"volumes", "node faults", "grace period"},
 	{"buffers", "limits"},
 }

@@ -60,6 +60,16 @@ func TestAFewHundredCasesUseTheWholeAPI(t *testing.T) {
 	}
 }
 
+func TestSomeCasesCreateWhatPodsNeedOnlyAfterThem(t *testing.T) {
+	late := lo.Times(400, func(seed int) string {
+		if c := New(seeded(seed)); c.Creates(0) {
+			return c.Steps[0].Apply.GetKind()
+		}
+		return ""
+	})
+	NewWithT(t).Expect(late).To(ContainElements("KWOKNodeClass", "StorageClass", "DeviceClass"))
+}
+
 func TestNoWorkloadHasTheNameOfAStatefulSetsPod(t *testing.T) {
 	for seed := range 400 {
 		for _, o := range lo.Filter(draw(seed).Applied(), func(o cases.Object, _ int) bool { return cases.RunsPods(o) }) {

@@ -27,6 +27,7 @@ const (
 
 var (
 	teams = []string{"red", "blue"}
+	linux = require(corev1.LabelOSStable, corev1.NodeSelectorOpIn, "linux")
 	// smallTypes are those that most launches take.
 	smallTypes = []string{"c-1x-amd64-linux", "c-2x-amd64-linux", "s-2x-amd64-linux", "c-4x-amd64-linux", "m-4x-amd64-linux", "c-8x-amd64-linux"}
 )
@@ -120,7 +121,7 @@ func require(key string, operator corev1.NodeSelectorOperator, values ...string)
 
 // requirements returns a template's requirements, and the labels that go with them.
 func (g *generator) requirements() (all []requirement, labels map[string]string) {
-	all, labels = []requirement{require(corev1.LabelOSStable, corev1.NodeSelectorOpIn, "linux"), g.sizes()}, map[string]string{}
+	all, labels = []requirement{linux, g.sizes()}, map[string]string{}
 	capacityTypes := []string{karpv1.CapacityTypeOnDemand}
 	if g.uses("spot") {
 		capacityTypes = pick(g, []string{karpv1.CapacityTypeSpot}, []string{karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand})

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kwokv1 "sigs.k8s.io/karpenter/kwok/apis/v1alpha1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/internal/explore/cases"
@@ -43,6 +44,15 @@ func (g *generator) then(draw func() []cases.Step) {
 		step.At += at
 		g.Steps = append(g.Steps, step)
 	}
+}
+
+// postpone creates something that pods need only after them, as a tool that applies a whole folder may.
+func (g *generator) postpone() []cases.Step {
+	needed := g.live("NodePool", "KWOKNodeClass", "StorageClass", "PersistentVolumeClaim", "PersistentVolume", "DeviceClass", "ResourceClaim", "PodTemplate")
+	return g.editOne(needed, func(o cases.Object) cases.Step {
+		g.Drop(o)
+		return cases.Step{Apply: o}
+	})
 }
 
 // editOne edits one of the objects, if there is any.
@@ -130,6 +140,8 @@ func (g *generator) editPool() []cases.Step {
 			return set(pool, listOf(g.taints()), "spec", "template", "spec", "taints")
 		case choice == 5:
 			return set(pool, pick(g, "8m", "Never"), "spec", "template", "spec", "expireAfter")
+		case choice == 6: // too small for some of the pods that run
+			return set(pool, listOf([]requirement{linux, require(kwokv1.InstanceCPULabelKey, corev1.NodeSelectorOpIn, "1")}), "spec", "template", "spec", "requirements")
 		}
 		requirements, _ := g.requirements()
 		return set(pool, listOf(requirements), "spec", "template", "spec", "requirements")
@@ -149,7 +161,7 @@ func (g *generator) editClass() []cases.Step {
 		mended := class.DeepCopy()
 		g.details.BreakNodeClass(class, true)
 		g.details.BreakNodeClass(mended, false)
-		return []cases.Step{{Apply: class}, {Apply: mended, At: time.Minute}}
+		return []cases.Step{{Apply: class}, {Apply: mended, At: pick(g, time.Minute, 3*time.Minute)}}
 	default:
 		g.details.DriftNodeClass(class)
 	}
