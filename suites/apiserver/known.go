@@ -26,7 +26,10 @@ import (
 )
 
 func knownSpecs() []framework.Spec {
-	return []framework.Spec{busyNodeStays, forgetsLateClaim, forgetsVeryLateClaim, replacementStays, consolidatesAfterEdit, repairmode.Legacy.Only(countsPodOnce), staysInitialized}
+	return []framework.Spec{
+		busyNodeStays, forgetsLateClaim, forgetsVeryLateClaim, replacementStays, consolidatesAfterEdit, repairmode.Legacy.Only(countsPodOnce), staysInitialized,
+		countsTimeoutOnce, countsRetriedTimeoutOnce,
+	}
 }
 
 var busyNodeStays = framework.Spec{
