@@ -108,6 +108,8 @@ func (g *generator) pod(meta metav1.ObjectMeta, cpu string) corev1.PodTemplateSp
 	if g.uses("slow pods") {
 		pod.Annotations[pick(g, "sawhorse.test/shutdown-seconds", "sawhorse.test/ready-seconds")] = pick(g, "20", "70")
 		pod.Spec.TerminationGracePeriodSeconds = new(pick[int64](g, 0, 30, 90))
+	} else if g.chance(0.4) { // real pods seldom stop at once
+		pod.Annotations["sawhorse.test/shutdown-seconds"] = "10"
 	}
 	if g.uses("priorities") {
 		pod.Spec.PriorityClassName = pick(g, "high", "high", "system-cluster-critical", "system-node-critical")

@@ -68,6 +68,8 @@ var others = []Known{
 	{"found-spread-over-unsold-values", unservedSpread, needing(unsoldDomain, "topologyKey=sawhorse.test/zone-id")},
 	{"found-contradictory-selector", append(misplaced("node-affinity"), "launches-are-used/unfit/node-affinity"),
 		needing("A pod that asks for two values of one custom label gets a node without that label.", "affinity.nodeAffinity", "matchExpressions.key=example.com/rank")},
+	{"found-absent-label-exists", []string{"books-agree/drift/missed/requirements"},
+		needing("A node without a label does not drift when its pool asks for that label and rules out one of its values.", "operator=NotIn", "requirements.key=example.com/rank")},
 	// A run would not survive this one, so it is in examples/findings.
 	{"less-than-zero", []string{"no-crash/panic/pkg/scheduling.(*Requirement).Any"}, needing("A requirement that a custom label be less than 0 makes Karpenter panic.",
 		"operator=Lt")},
