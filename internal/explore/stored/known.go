@@ -30,6 +30,7 @@ func needing(problem string, needs ...string) cases.KnownBug {
 }
 
 var (
+	unserved       = []string{"nothing-waits-in-vain/servable", "nothing-is-stuck/drifted"}
 	unservedSpread = []string{"nothing-waits-in-vain/servable/topology-spread"}
 	unseenPod      = []string{"disruption-strands-nobody/not-empty", "protections-hold/not-drained"}
 )
@@ -37,6 +38,7 @@ var (
 const (
 	otherPoolsDomain = "Pods that spread stay Pending for a domain that only a pool which they cannot use offers."
 	unsoldDomain     = "A pod that spreads stays Pending for a value that only offerings which its pool rules out have."
+	termsLost        = "A pod with a preference that cannot be met gets no node, unless the last term of its node affinity can be met."
 	removedAsEmpty   = "A node whose new pod Karpenter has not yet heard of is removed as empty."
 )
 
@@ -70,6 +72,8 @@ var others = []Known{
 		needing("A pod that asks for two values of one custom label gets a node without that label.", "affinity.nodeAffinity", "matchExpressions.key=example.com/rank")},
 	{"found-absent-label-exists", []string{"books-agree/drift/missed/requirements"},
 		needing("A node without a label does not drift when its pool asks for that label and rules out one of its values.", "operator=NotIn", "requirements.key=example.com/rank")},
+	{"found-preference-costs-terms", unserved, needing(termsLost, "whenUnsatisfiable=ScheduleAnyway", "nodeSelectorTerms[1]")},
+	{"found-preference-costs-terms", unserved, needing(termsLost, "effect=PreferNoSchedule", "nodeSelectorTerms[1]")},
 	// A run would not survive this one, so it is in examples/findings.
 	{"less-than-zero", []string{"no-crash/panic/pkg/scheduling.(*Requirement).Any"}, needing("A requirement that a custom label be less than 0 makes Karpenter panic.",
 		"operator=Lt")},
