@@ -33,9 +33,6 @@ const (
 	longestExtension = 3 * time.Minute
 )
 
-// errChurning ends a case early. Each node costs real time, and the judges have seen enough.
-var errChurning = errors.New("nodes keep being replaced")
-
 // player takes a cluster through a case. The whole cluster is the case's, so there is no sandbox.
 type player struct {
 	env     framework.Environment
@@ -189,7 +186,7 @@ func (p *player) pass(ctx context.Context, span time.Duration) error {
 			return ctx.Err()
 		case <-time.After(min(time.Until(until), interval)):
 		}
-		if claims := p.history.NodeClaims(); len(claims.Ever()) > 12+3*claims.Most(history.Exists) {
+		if churning(p.history) {
 			return errChurning
 		}
 		if last := lo.Latest(p.zero, lo.LastOrEmpty(p.observations).At); !p.zero.IsZero() && time.Since(last) >= observeEvery && time.Until(until) > interval {
