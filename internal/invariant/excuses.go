@@ -20,6 +20,8 @@ const (
 	longestBackoff = 1000 * time.Second
 	// shortageMemory is the longest that a provider remembers a shortage, which is Azure's.
 	shortageMemory = time.Hour
+	// schedulerRetry is the longest that the scheduler leaves a pod untried.
+	schedulerRetry = 5*time.Minute + 30*time.Second
 )
 
 // excuses are the times at which Karpenter cannot be blamed for getting nothing done.
@@ -136,10 +138,16 @@ func (r *record) still() spans { return r.run().without(union(r.hindered, r.chan
 func (r *record) waits() []wait {
 	pass := r.pass()
 	still := r.still().lasting(pass)
+	departures := instants(lo.Map(r.pods, func(pod life[*corev1.Pod], _ int) time.Time { return pod.end() })...)
 	return lo.FlatMap(r.pods, func(pod life[*corev1.Pod], _ int) []wait {
-		if daemon(pod.last()) {
+		last, waiting := pod.last(), pod.while(unschedulable)
+		if daemon(last) {
 			return nil
 		}
-		return lo.Map(pod.while(unschedulable).and(still).lasting(pass), func(one span, _ int) wait { return wait{one, pod} })
+		// A pod that seeks its own kind may go anywhere once the last of them has gone, which the scheduler does not notice.
+		if lo.SomeBy(requiredAffinity(&last.Spec), func(term corev1.PodAffinityTerm) bool { return mayMean(term, last, last) }) {
+			waiting = waiting.without(departures.around(span{pod[0].At.Add(-history.Skew), pod.since(bound)}).shifted(0, schedulerRetry))
+		}
+		return lo.Map(waiting.and(still).lasting(pass), func(one span, _ int) wait { return wait{one, pod} })
 	})
 }

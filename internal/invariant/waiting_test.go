@@ -85,6 +85,17 @@ func TestNothingWaitsInVain(t *testing.T) {
 		}
 	}
 	open := func(s *story) { s.open() }
+	orphaned := func(since time.Duration) func(*story) {
+		return func(s *story) {
+			h := s.node()
+			old, pod := s.bind(s.pending("web"), s.node()), s.pending("web", together)
+			s.say(pod, "FailedScheduling", "no")
+			s.remove(old)
+			s.wait(since)
+			s.say(pod, "Nominated", "Pod should schedule on: nodeclaim/"+h.claim.Name+", node/"+h.node.Name)
+			s.wait(time.Minute)
+		}
+	}
 	judgeCases(t, NothingWaitsInVain, []testCase{
 		{"a pod that fits", "servable/other", refused(nothing, plain)},
 		{"a pod that is too large", "", refused(nothing, requesting("3"))},
@@ -133,5 +144,7 @@ func TestNothingWaitsInVain(t *testing.T) {
 			s.say(pod, "Nominated", "Pod should schedule on: nodeclaim/"+h.claim.Name+", node/"+h.node.Name)
 			s.wait(time.Minute)
 		}},
+		{"a nomination that the scheduler has yet to try, since the pod's company left", "", orphaned(2 * time.Minute)},
+		{"a nomination that it has tried since then", "nominated", orphaned(6 * time.Minute)},
 	})
 }
