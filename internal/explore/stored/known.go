@@ -1,6 +1,7 @@
 package stored
 
 import (
+	"path"
 	"slices"
 
 	"github.com/samber/lo"
@@ -19,11 +20,12 @@ type Known struct {
 
 // misplaced are the signatures under which it shows that Karpenter counts on a place which the scheduler refuses for a reason.
 func misplaced(reason string) []string {
-	return []string{
-		"launches-are-used/refused/" + reason, "launches-are-used/endless/" + reason, "launches-are-used/daemon-refused/" + reason,
-		"nothing-waits-in-vain/nominated/" + reason,
-	}
+	kinds := []string{"launches-are-used/refused", "launches-are-used/endless", "launches-are-used/daemon-refused", "nothing-waits-in-vain/nominated"}
+	return lo.Map(kinds, func(kind string, _ int) string { return path.Join(kind, reason) })
 }
+
+// anyReason is for a check that the scheduler makes early, since a signature names the objection of the node that got furthest.
+const anyReason = ""
 
 func needing(problem string, needs ...string) cases.KnownBug {
 	return cases.KnownBug{Problem: problem, Needs: needs}
@@ -45,7 +47,7 @@ const (
 // others are the other bugs of docs/findings.md that a search can meet. Each has the name of what shows it.
 var others = []Known{
 	{"known-2915", []string{"within-limits/exceeded/nodes"}, needing("Pods that arrive together overshoot limits.nodes.", "limits.nodes")},
-	{"known-sidecar-host-port", misplaced("host-port"), needing("A sidecar's host port is not counted.", "initContainers.ports")},
+	{"known-sidecar-host-port", misplaced(anyReason), needing("A sidecar's host port is not counted.", "initContainers.ports")},
 	{"known-daemon-terms-are-lost", misplaced("resources"), needing("With several pools, a DaemonSet loses terms of its node affinity.",
 		"nodeSelectorTerms[1]", "DaemonSet.spec.template.spec.affinity", "NodePool*2")},
 	{"known-spread-counts-other-pools", unservedSpread, needing(otherPoolsDomain, "nodeSelector", "NodePool*2")},

@@ -7,3 +7,4 @@ knownBug:
   cause: "pkg/controllers/disruption/helpers.go: SimulateScheduling counts on the pod filling a node, where the scheduler prefers the buffer's empty one"
   report: https://github.com/kubernetes-sigs/karpenter/issues/3196
   needs: [CapacityBuffer]
+  alsoShowsAs: [disruption-strands-nobody/restless/Empty]
