@@ -94,11 +94,12 @@ func (g *generator) scale() []cases.Step {
 
 func (g *generator) rollOut() []cases.Step {
 	return g.editOne(g.live("Deployment", "StatefulSet", "DaemonSet"), func(o cases.Object) cases.Step {
-		if g.theirs || g.chance(0.6) {
-			return g.revise(o)
+		step := g.revise(o)
+		if !g.theirs && g.chance(0.4) {
+			key, values := g.nodeLabel()
+			lo.Must0(unstructured.SetNestedField(step.Apply.Object, pick(g, values...), "spec", "template", "spec", "nodeSelector", key))
 		}
-		key, values := g.nodeLabel()
-		return set(o, pick(g, values...), "spec", "template", "spec", "nodeSelector", key)
+		return step
 	})
 }
 
