@@ -97,6 +97,14 @@ func TestMetricsAgree(t *testing.T) {
 		const name = "operator_nodeclaim_status_condition_transition_seconds"
 		return name + "_sum{" + labels + "} -9\n" + name + "_count{" + labels + "} 1"
 	}
+	afterPool := func(gauge string) func(*story) {
+		return func(s *story) {
+			s.wait(time.Minute)
+			s.remove(s.pool)
+			s.wait(30 * time.Second)
+			s.observe(gauge + `{nodepool="pool"} 1` + "\n")
+		}
+	}
 	const negativeOverhead = `karpenter_nodes_system_overhead{resource_type="cpu"} -1.99`
 	remove := func(s *story, pod *corev1.Pod) { s.remove(pod) }
 	judgeCases(t, BooksAgree, []testCase{
@@ -104,6 +112,8 @@ func TestMetricsAgree(t *testing.T) {
 		{"a pod that is gone", "outlives/karpenter_pods_state", scraped("", "", time.Minute, remove)},
 		{"its requests", "differs/karpenter_nodes_total_pod_requests", scraped("", "", time.Minute, remove)},
 		{"a pod that has just gone", "", scraped("", "", 5*time.Second, remove)},
+		{"a pool that is gone", "outlives/karpenter_nodepools_limit", afterPool("karpenter_nodepools_limit")},
+		{"its nodes in the last ranking", "", afterPool(costWrites)},
 		{"a pod of an earlier spec", "", adding(`karpenter_pods_unbound_time_seconds{name="old",namespace="default"} 9`)},
 		{"a Ready pod that still waits", "differs/karpenter_pods_unbound_time_seconds", adding(`karpenter_pods_unbound_time_seconds{name="web-0",namespace="default"} 9`)},
 		{"the wrong phase", "differs/karpenter_pods_state", scraped("Running", "Pending", 0)},

@@ -24,6 +24,8 @@ const (
 	nodeOverhead = "karpenter_nodes_system_overhead"
 	poolCost     = "karpenter_nodepools_cost_total"
 	nodeCount    = "karpenter_cluster_state_node_count"
+	// costWrites tells of the last ranking of nodes, which comes once a minute and includes those of a pool that is gone.
+	costWrites = "karpenter_pod_deletion_cost_nodes_with_pending_annotation_writes"
 )
 
 // audit is one scrape under judgement.
@@ -118,7 +120,7 @@ func (a audit) judgeLeftovers() {
 	subjects := a.subjects()
 	for _, s := range a.all {
 		existed := subjects[s.subject()].and(spans{{time.Time{}, a.recent.to}})
-		if s.gauge && len(existed) > 0 && !existed.overlap(a.recent) {
+		if s.gauge && s.name != costWrites && len(existed) > 0 && !existed.overlap(a.recent) {
 			a.accuse("outlives/"+s.name, a.at, "%s still had a series for %s, which was removed at %s", s.name, s.subject(), clock(existed[len(existed)-1].to))
 		}
 	}
