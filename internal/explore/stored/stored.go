@@ -60,7 +60,7 @@ func Specs() []framework.Spec {
 func (f Finding) spec() framework.Spec {
 	spec := framework.Spec{
 		ID: Suite + "-" + f.Name, Name: "gets through the case " + f.Name, Takes: 10 * time.Minute, Disruptive: true,
-		Settings: provider.Settings{FeatureGates: f.FeatureGates}, // so that a release without one of them skips it
+		Settings: provider.Settings{FeatureGates: f.FeatureGates, Flags: f.Flags}, // so that a release without one of them skips it
 		Body: func(ginkgo.SpecContext, *framework.Sandbox) {
 			ginkgo.Skip("a stored finding takes over the whole cluster, so it runs only on the embedded one, with the fake cloud and the skipping clock")
 		},
