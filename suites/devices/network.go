@@ -71,7 +71,7 @@ var reach = table("devices-09", "launches a pod's node in a zone that reaches it
 // thirds has three partitions, of which a card has room for two.
 var thirds = partition("card", 10).times(3).onCard("card", 29)
 
-var contention = table("devices-10", "launches no more nodes than there are devices on the network for their pods",
+var contention = crowdedTable("devices-10", "launches no more nodes than there are devices on the network for their pods",
 	row{name: "whole devices", layout: network(plain.times(2).in()), arriving: wants(one).big().times(3), launches: launches("large", "large"), refused: 1},
 	row{name: "on one node", layout: network(plain.times(2).in()), arriving: wants(one).times(3), launches: launches(anySize), refused: 1},
 	row{name: "a device in use", layout: network(has(plain).in()), running: pods(wants(one)), arriving: pods(wants(one).big()), refused: 1},

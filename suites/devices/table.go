@@ -67,29 +67,42 @@ type trial struct {
 
 func play(ctx context.Context, sim *framework.Sandbox, rows []row) []*trial {
 	GinkgoHelper()
+	trials := setUp(ctx, sim, rows)
+	arrive(ctx, sim, trials)
+	return trials
+}
+
+// setUp builds the rows' layouts, and waits for the pods that are to be running there.
+func setUp(ctx context.Context, sim *framework.Sandbox, rows []row) []*trial {
+	GinkgoHelper()
 	trials := lo.Map(rows, func(r row, _ int) *trial { return &trial{row: r, site: r.build(ctx, sim)} })
 	for _, t := range trials {
 		t.awaitReady(ctx)
 	}
-	start := func(which func(*trial) []pod) {
-		// The claims come first, so that the pods arrive within one batch.
-		prepared := lo.Map(trials, func(t *trial, _ int) [][]workload.Option { return t.prepare(ctx, which(t)) })
-		for i, t := range trials {
-			t.pods = lo.Map(prepared[i], func(options []workload.Option, _ int) *framework.Workload { return sim.Pod(ctx, t.Pool, options...) })
-		}
-	}
-	start(func(t *trial) []pod { return t.running })
+	start(ctx, trials, func(t *trial) []pod { return t.running })
 	for _, t := range trials {
 		for _, running := range t.pods {
 			running.AwaitReady(ctx)
 		}
 		t.before = t.EverLaunched()
 	}
+	return trials
+}
 
+func arrive(ctx context.Context, sim *framework.Sandbox, trials []*trial) {
+	GinkgoHelper()
 	By("adding the pods, whose nodes are slow enough for Karpenter to plan for them twice")
 	sim.Inject(ctx, fault.Spec{Type: fault.RegistersLate, Delay: metav1.Duration{Duration: anotherPass}})
-	start(func(t *trial) []pod { return t.arriving })
-	return trials
+	start(ctx, trials, func(t *trial) []pod { return t.arriving })
+}
+
+func start(ctx context.Context, trials []*trial, which func(*trial) []pod) {
+	GinkgoHelper()
+	// The claims come first, so that the pods arrive within one batch.
+	prepared := lo.Map(trials, func(t *trial, _ int) [][]workload.Option { return t.prepare(ctx, which(t)) })
+	for i, t := range trials {
+		t.pods = lo.Map(prepared[i], func(options []workload.Option, _ int) *framework.Workload { return t.sim.Pod(ctx, t.Pool, options...) })
+	}
 }
 
 func (s *site) awaitReady(ctx context.Context) {
@@ -117,7 +130,7 @@ func (t *trial) differences() (found []string) {
 			note("%s is not initialized", machine)
 		}
 	}
-	if pending := lo.CountBy(t.pods, func(w *framework.Workload) bool { return !lo.SomeBy(w.Pods(), history.Serving) }); pending != t.refused {
+	if pending := t.pending(); pending != t.refused {
 		note("%d pods are pending, and %d should be", pending, t.refused)
 	}
 	refusals := history.Events(lo.FlatMap(t.pods, func(w *framework.Workload, _ int) []history.Change[*corev1.Event] { return w.Events() })).Saying("FailedScheduling")
@@ -128,6 +141,10 @@ func (t *trial) differences() (found []string) {
 		note("Karpenter refused no pod with %q", because)
 	}
 	return found
+}
+
+func (t *trial) pending() int {
+	return lo.CountBy(t.pods, func(w *framework.Workload) bool { return !lo.SomeBy(w.Pods(), history.Serving) })
 }
 
 // allowed describes the sizes that a NodeClaim allows, and its zones unless it allows all.
