@@ -99,3 +99,20 @@ func TestAFieldIsTakenOutWhereverItIs(t *testing.T) {
 	g.Expect(c.Without("nothing").Files()).To(Equal(c.Files()), "an empty selector and a null both say something")
 	g.Expect(string(c.Without("key=team").Files()[ManifestsFile])).To(ContainSubstring("requirements: []"))
 }
+
+func TestAnObjectIsUsedOnlyFromItsOwnNamespace(t *testing.T) {
+	g := NewWithT(t)
+	c, err := read(t, map[string]string{ManifestsFile: `
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: here}, spec: {storageClassName: fast}}
+---
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: there}, spec: {storageClassName: slow}}
+---
+{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: fast}}
+---
+{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: slow}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: db, namespace: here}, spec: {volumes: [{persistentVolumeClaim: {claimName: data}}]}}
+`}, strings.Clone)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(c.WithoutUnused().Objects).To(HaveExactElements(c.Objects[0], c.Objects[2], c.Objects[4]))
+}

@@ -159,19 +159,24 @@ func Supports(o Object) bool {
 
 // WithoutUnused drops the supporting objects that no object of another kind names.
 func (c Case) WithoutUnused() Case {
-	fields := c.Fields()
 	for _, o := range c.Objects {
 		// A claim need not name the default StorageClass.
 		used := !Supports(o) || o.GetKind() == "StorageClass" && len(o.GetAnnotations()) > 0
-		used = used || slices.ContainsFunc(fields, func(f Field) bool {
-			name, _ := f.Value.(string)
-			return name == o.GetName() && !strings.HasPrefix(f.Path, o.GetKind()+".") && !strings.HasSuffix(f.Path, ".metadata.name") &&
-				(o.GetKind() == "Namespace") == strings.Contains(f.Path, ".namespace")
-		})
-		if !used {
+		if !used && !slices.ContainsFunc(c.Applied(), func(user Object) bool { return names(user, o) }) {
 			c.Drop(o)
 			return c.WithoutUnused()
 		}
 	}
 	return c
+}
+
+func names(user, o Object) bool {
+	apart := user.GetNamespace() != "" && o.GetNamespace() != "" && user.GetNamespace() != o.GetNamespace()
+	if apart || user.GetKind() == o.GetKind() {
+		return false
+	}
+	return slices.ContainsFunc(Case{Objects: []Object{user}}.Fields(), func(f Field) bool {
+		name, _ := f.Value.(string)
+		return name == o.GetName() && !strings.HasSuffix(f.Path, ".metadata.name") && (o.GetKind() == "Namespace") == strings.Contains(f.Path, ".namespace")
+	})
 }
