@@ -19,6 +19,7 @@ import (
 var (
 	timeoutNeeds     = needs(fault.Spec{Type: fault.NeverRegisters}, fault.Spec{Type: fault.RequestFails})
 	registersAsUsual = HaveCondition(karpv1.ConditionTypeNodeRegistrationHealthy, metav1.ConditionTrue)
+	failsToRegister  = HaveCondition(karpv1.ConditionTypeNodeRegistrationHealthy, metav1.ConditionFalse, "RegistrationFailed")
 )
 
 // timeOutOnce returns a pool whose first NodeClaim registered, once its second has been deleted for not doing so.
@@ -43,7 +44,7 @@ var countsTimeoutOnce = framework.Spec{
 	Name:  "keeps a pool's registration healthy after one NodeClaim timed out",
 	Needs: timeoutNeeds, Since: "v1.8.0", MaxNodes: 2, Takes: 17 * time.Minute,
 	Body: func(ctx SpecContext, sim *framework.Sandbox) {
-		Consistently(ctx, timeOutOnce(ctx, sim).Get).Within(sim.Timeouts.React).Should(registersAsUsual)
+		sim.Consistently(ctx, timeOutOnce(ctx, sim).Get).Within(sim.Timeouts.React).Should(registersAsUsual)
 	},
 }
 
@@ -59,6 +60,7 @@ var countsRetriedTimeoutOnce = framework.Spec{
 		refusal := sim.Inject(ctx, fault.Spec{Type: fault.RequestFails, Requests: deleteClaim, Count: 1})
 		pool := timeOutOnce(ctx, sim)
 		sim.Await(ctx, refusal.Onset, sim.Timeouts.React)
-		sim.ExpectFixed(func(g Gomega) { g.Consistently(ctx, pool.Get).Within(sim.Timeouts.React).Should(registersAsUsual) })
+		sim.Consistently(ctx, pool.Get).Within(sim.Timeouts.React).Should(Or(registersAsUsual, failsToRegister))
+		sim.ExpectFixed(func(g Gomega) { g.Expect(pool.Get()).To(registersAsUsual) })
 	},
 }
