@@ -7,6 +7,7 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-sawhorse/sawhorse/framework/fault"
@@ -138,16 +139,32 @@ func (r *record) still() spans { return r.run().without(union(r.hindered, r.chan
 func (r *record) waits() []wait {
 	pass := r.pass()
 	still := r.still().lasting(pass)
-	departures := instants(lo.Map(r.pods, func(pod life[*corev1.Pod], _ int) time.Time { return pod.end() })...)
+	departures, detachments := ends(r.pods), ends(lives(r.History.VolumeAttachments()))
 	return lo.FlatMap(r.pods, func(pod life[*corev1.Pod], _ int) []wait {
 		last, waiting := pod.last(), pod.while(unschedulable)
 		if daemon(last) {
 			return nil
 		}
+		untriedAfter := func(unnoticed spans) spans {
+			return unnoticed.around(span{pod[0].At.Add(-history.Skew), pod.since(bound)}).shifted(0, schedulerRetry)
+		}
 		// A pod that seeks its own kind may go anywhere once the last of them has gone, which the scheduler does not notice.
 		if lo.SomeBy(requiredAffinity(&last.Spec), func(term corev1.PodAffinityTerm) bool { return mayMean(term, last, last) }) {
-			waiting = waiting.without(departures.around(span{pod[0].At.Add(-history.Skew), pod.since(bound)}).shifted(0, schedulerRetry))
+			waiting = waiting.without(untriedAfter(departures))
+		}
+		// Nor does it notice the room that a detached volume leaves, unless the pod names a claim.
+		if onlyEphemeralClaims(last) {
+			waiting = waiting.without(untriedAfter(detachments))
 		}
 		return lo.Map(waiting.and(still).lasting(pass), func(one span, _ int) wait { return wait{one, pod} })
 	})
+}
+
+func ends[T client.Object](all []life[T]) spans {
+	return instants(lo.Map(all, func(l life[T], _ int) time.Time { return l.end() })...)
+}
+
+func onlyEphemeralClaims(pod *corev1.Pod) bool {
+	return lo.SomeBy(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Ephemeral != nil }) &&
+		lo.NoneBy(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
 }

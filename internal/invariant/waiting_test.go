@@ -7,6 +7,7 @@ import (
 	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -96,6 +97,22 @@ func TestNothingWaitsInVain(t *testing.T) {
 			s.wait(time.Minute)
 		}
 	}
+	detached := func(volume func(*corev1.Pod), since time.Duration) func(*story) {
+		return func(s *story) {
+			h := s.node()
+			attachment := &storagev1.VolumeAttachment{ObjectMeta: named("disk"), Spec: storagev1.VolumeAttachmentSpec{NodeName: h.node.Name}}
+			s.see(attachment)
+			pod := s.pending("web", volume)
+			s.say(pod, "FailedScheduling", "no")
+			s.remove(attachment)
+			s.wait(since)
+			s.say(pod, "Nominated", "Pod should schedule on: nodeclaim/"+h.claim.Name+", node/"+h.node.Name)
+			s.wait(time.Minute)
+		}
+	}
+	ephemeral := func(pod *corev1.Pod) {
+		pod.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{}}}}
+	}
 	judgeCases(t, NothingWaitsInVain, []testCase{
 		{"a pod that fits", "servable/other", refused(nothing, plain)},
 		{"a pod that is too large", "", refused(nothing, requesting("3"))},
@@ -146,5 +163,8 @@ func TestNothingWaitsInVain(t *testing.T) {
 		}},
 		{"a nomination that the scheduler has yet to try, since the pod's company left", "", orphaned(2 * time.Minute)},
 		{"a nomination that it has tried since then", "nominated", orphaned(6 * time.Minute)},
+		{"a pod with an ephemeral volume that it has yet to try, since another volume was detached", "", detached(ephemeral, 2*time.Minute)},
+		{"such a pod that it has tried since then", "nominated", detached(ephemeral, 6*time.Minute)},
+		{"a pod with a claim, which it tries at once", "nominated", detached(mounting, 2*time.Minute)},
 	})
 }
