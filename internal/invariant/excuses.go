@@ -154,7 +154,8 @@ func (r *record) waits() []wait {
 		}
 		// Nor does it notice the room that a detached volume leaves, unless the pod names a claim.
 		if onlyEphemeralClaims(last) {
-			waiting = waiting.without(untriedAfter(detachments))
+			atLimit := pod.while(func(pod *corev1.Pod) bool { return refusal(pod) == byVolumeLimit })
+			waiting = waiting.without(untriedAfter(detachments).and(atLimit))
 		}
 		return lo.Map(waiting.and(still).lasting(pass), func(one span, _ int) wait { return wait{one, pod} })
 	})

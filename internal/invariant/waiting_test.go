@@ -97,12 +97,12 @@ func TestNothingWaitsInVain(t *testing.T) {
 			s.wait(time.Minute)
 		}
 	}
-	detached := func(volume func(*corev1.Pod), since time.Duration) func(*story) {
+	detached := func(since time.Duration, edits ...func(*corev1.Pod)) func(*story) {
 		return func(s *story) {
 			h := s.node()
 			attachment := &storagev1.VolumeAttachment{ObjectMeta: named("disk"), Spec: storagev1.VolumeAttachmentSpec{NodeName: h.node.Name}}
 			s.see(attachment)
-			pod := s.pending("web", volume)
+			pod := s.pending("web", edits...)
 			s.say(pod, "FailedScheduling", "no")
 			s.remove(attachment)
 			s.wait(since)
@@ -110,6 +110,7 @@ func TestNothingWaitsInVain(t *testing.T) {
 			s.wait(time.Minute)
 		}
 	}
+	atVolumeLimit := func(pod *corev1.Pod) { pod.Status.Conditions[0].Message = "1 node(s) exceed max volume count" }
 	ephemeral := func(pod *corev1.Pod) {
 		pod.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{}}}}
 	}
@@ -163,8 +164,9 @@ func TestNothingWaitsInVain(t *testing.T) {
 		}},
 		{"a nomination that the scheduler has yet to try, since the pod's company left", "", orphaned(2 * time.Minute)},
 		{"a nomination that it has tried since then", "nominated", orphaned(6 * time.Minute)},
-		{"a pod with an ephemeral volume that it has yet to try, since another volume was detached", "", detached(ephemeral, 2*time.Minute)},
-		{"such a pod that it has tried since then", "nominated", detached(ephemeral, 6*time.Minute)},
-		{"a pod with a claim, which it tries at once", "nominated", detached(mounting, 2*time.Minute)},
+		{"a pod with an ephemeral volume that it has yet to try, since another volume was detached", "", detached(2*time.Minute, ephemeral, atVolumeLimit)},
+		{"such a pod that is refused for another reason", "nominated", detached(2*time.Minute, ephemeral)},
+		{"such a pod that it has tried since then", "nominated", detached(6*time.Minute, ephemeral, atVolumeLimit)},
+		{"a pod with a claim, which it tries at once", "nominated", detached(2*time.Minute, mounting, atVolumeLimit)},
 	})
 }
