@@ -61,6 +61,8 @@ var countsRetriedTimeoutOnce = framework.Spec{
 		pool := timeOutOnce(ctx, sim)
 		sim.Await(ctx, refusal.Onset, sim.Timeouts.React)
 		sim.Consistently(ctx, pool.Get).Within(sim.Timeouts.React).Should(Or(registersAsUsual, failsToRegister))
-		sim.ExpectFixed(func(g Gomega) { g.Expect(pool.Get()).To(registersAsUsual) })
+		sim.ExpectFixed(func(g Gomega) {
+			g.Expect(sim.History.NodePools().Named(pool.Name)).NotTo(ContainElement(HaveField("Object", failsToRegister)))
+		})
 	},
 }
